@@ -1,0 +1,50 @@
+"""Score the demonstrations in a LeRobot dataset, and write the labels back as columns.
+
+>>> import curate
+>>> curate.score("path/to/dataset", ["jerk"])
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from curate.errors import CurateError, Undefined
+
+if TYPE_CHECKING:
+    from curate.commands.demo import demo
+    from curate.commands.drop import drop
+    from curate.commands.inspect import inspect
+    from curate.commands.label import label
+    from curate.commands.mark import mark
+    from curate.commands.panel import panel
+    from curate.commands.score import score
+    from curate.commands.show import show
+    from curate.robot.episode import Episode
+    from curate.scorers.registry import scorer
+
+__all__ = [
+    "CurateError",
+    "Episode",
+    "Undefined",
+    "demo",
+    "drop",
+    "inspect",
+    "label",
+    "mark",
+    "panel",
+    "score",
+    "scorer",
+    "show",
+]
+
+_HOMES = {"Episode": "curate.robot.episode", "scorer": "curate.scorers.registry"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports wait until first use, so that `curate --help` loads neither numpy nor pyarrow."""
+    if name not in __all__:
+        raise AttributeError(f"module 'curate' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES.get(name, f"curate.commands.{name}")), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

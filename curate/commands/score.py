@@ -1,0 +1,67 @@
+from collections.abc import Iterable
+from typing import Unpack
+
+from curate.commands.results import Results, publish, tabular
+from curate.commands.scoring import Scoring, obstacle
+from curate.commands.workspace import Workspace, open_workspace
+from curate.dataset.locate import Source
+from curate.errors import CurateError
+from curate.feedback import note
+from curate.labels.label import SUCCESS, is_reserved, require_writable
+from curate.robot.options import RobotOptions
+from curate.scorers.registry import Scorer, built_in, resolve
+
+
+@tabular
+def score(
+    dataset: Source = ".",
+    attr: str | Scorer | Iterable[str | Scorer] = (),
+    *,
+    span: str = "active",
+    tilt_axis: str = "z",
+    bins: int | None = None,
+    prefer: str | None = None,
+    by: str | None = None,
+    name: str | None = None,
+    dry_run: bool = False,
+    output: Source | None = None,
+    **robot: Unpack[RobotOptions],
+) -> Results:
+    """Score every episode on the attributes, and write each score and its level as columns.
+
+    Returns a row for each episode: episode_index, each score and its level, and the reason for any negative level.
+    `name` stores a single attribute under another name. Binning left as None stays as stored, or takes its default.
+    """
+    asked = resolve(attr)
+    if name is not None and len(asked) > 1:
+        raise CurateError("--as names one label. Give it a single attribute.")
+    with open_workspace(dataset, dry_run, output, robot) as space:
+        scorings = [Scoring(name or scorer.name, scorer, span, tilt_axis) for scorer in _supported(asked, space)]
+        names = [scoring.name for scoring in scorings]
+        for scoring in scorings:
+            own_name = built_in().get(scoring.name) is scoring.scorer
+            if (not own_name and (is_reserved(scoring.name) or scoring.name == SUCCESS)) or names.count(
+                scoring.name
+            ) > 1:
+                raise CurateError(f"The name {scoring.name} is reserved or taken. Choose another with --as.")
+            if built_in().get(scoring.scorer.name, scoring.scorer) is not scoring.scorer:
+                raise CurateError(f"{scoring.scorer.name} is a built-in attribute. Give your function another name.")
+            require_writable(scoring.name, scoring.producer, space.dataset.features)
+        space.read(scorings)
+        for each in names:
+            space.rebin(each, bins=bins, prefer=prefer, by=by)
+        return publish(space, names)
+
+
+def _supported(asked: dict[Scorer, bool], space: Workspace) -> list[Scorer]:
+    """An attribute that was named must be possible; a group yields those of its members that are."""
+    obstacles = {scorer: obstacle(scorer, space.robot, space.dataset) for scorer in asked}
+    skipped: dict[str, list[str]] = {}
+    for scorer, reason in obstacles.items():
+        if reason and (asked[scorer] or all(obstacles.values())):
+            raise CurateError(f"Cannot score {scorer.name}: {reason}. `curate inspect` shows how the robot was read.")
+        if reason:
+            skipped.setdefault(reason, []).append(scorer.name)
+    for reason, names in skipped.items():
+        note(f"Skipped {', '.join(names)}: {reason}.")
+    return [scorer for scorer, reason in obstacles.items() if not reason]

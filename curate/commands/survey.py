@@ -1,0 +1,97 @@
+"""One pass over the frames, which gathers all that a command needs to know of each episode."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from curate.dataset.columns import Rows
+from curate.dataset.frames import Frames, content_id, identity_keys, read_episodes, task_of
+from curate.dataset.layout import Dataset
+from curate.dataset.signals import SignalColumn, success_column
+from curate.errors import Undefined
+from curate.feedback import track
+from curate.labels.aborted import WAYPOINTS
+from curate.labels.screening import Facts
+from curate.robot.episode import Episode, active_span
+from curate.robot.motion import Extractor, Motion
+from curate.robot.reading import Robot
+
+# Called for every episode with its frames, and with its motion and active span unless it is unusable.
+Visitor = Callable[[Frames, Motion | None, slice], None]
+
+
+@dataclass
+class Survey:
+    rows: Rows
+    ids: list[str] = field(default_factory=list)
+    facts: list[Facts] = field(default_factory=list)
+    success_column: str | None = None
+
+
+def survey(
+    dataset: Dataset, columns: list[SignalColumn], robot: Robot, extra: Mapping[str, int], visitors: Iterable[Visitor]
+) -> Survey:
+    success, keys, extractor = success_column(dataset), identity_keys(columns), Extractor(robot)
+    widths = {**robot.channels.widths, **extra, **({success: 1} if success else {})}
+    total = dataset.info.get("total_episodes")
+    episodes, lengths, ids, facts = [], [], [], []
+    with np.errstate(all="ignore"):  # a score that is not finite becomes undefined
+        for frames in track(read_episodes(dataset, widths), "Reading", total if isinstance(total, int) else None, "ep"):
+            fact = Facts(task_of(dataset, frames))
+            motion, span = _examine(frames, extractor, frames.scalar(success) if success else None, fact)
+            for visit in visitors:
+                visit(frames, motion, span)
+            episodes.append(frames.episode)
+            lengths.append(len(frames))
+            ids.append(content_id(frames, keys))
+            facts.append(fact)
+    dataset.require_unchanged()
+    return Survey(Rows(np.array(episodes), np.array(lengths)), ids, facts, success)
+
+
+def _examine(
+    frames: Frames, extractor: Extractor, success: np.ndarray | None, fact: Facts
+) -> tuple[Motion | None, slice]:
+    success_frame = None
+    if success is not None and np.isfinite(success).any():
+        fact.recorded_success = bool((success > 0.5).any())
+        success_frame = int((success > 0.5).argmax()) if fact.recorded_success else None
+    robot = extractor.robot
+    matrix = robot.channels.stack(frames)
+    try:
+        if fault := robot.sample.sensors.fault(matrix):
+            raise Undefined(fault)
+        if not frames.in_order():
+            raise Undefined("its frame numbers repeat or run backwards")
+        motion = Motion(extractor, frames, matrix)
+    except Undefined as reason:
+        fact.fault = str(reason)
+        return None, slice(0, len(frames))
+    span = active_span(motion, success_frame)
+    fact.moves, fact.active_frames = bool(motion.movements), span.stop - span.start
+    fact.duration = Episode(motion, span).duration
+    fact.outline = motion.outline((span.start + WAYPOINTS * (fact.active_frames - 1)).astype(int))
+    fact.extent, fact.mean_speed = motion.extent, motion.distance / fact.duration
+    return motion, span
+
+
+class StoredColumns:
+    """Collects label columns: their first value in each episode, or all values of those that vary by frame."""
+
+    def __init__(self, per_episode: Sequence[str], per_frame: Sequence[str]) -> None:
+        self.per_frame = set(per_frame)
+        self.widths = dict.fromkeys([*per_episode, *per_frame], 1)
+        self._parts: dict[str, list[Any]] = {key: [] for key in self.widths}
+
+    def __call__(self, frames: Frames, motion: Motion | None, span: slice) -> None:
+        for key, parts in self._parts.items():
+            column = frames.columns.get(key)
+            if key in self.per_frame:
+                parts.append(np.full(len(frames), np.nan, np.float32) if column is None else column[:, 0].astype("f4"))
+            else:
+                parts.append(np.nan if column is None else column[0, 0])
+
+    def values(self, key: str) -> np.ndarray:
+        return np.concatenate(self._parts[key]) if key in self.per_frame else np.array(self._parts[key], dtype=float)

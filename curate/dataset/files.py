@@ -1,0 +1,76 @@
+"""Reading and writing single files, with errors that name the file."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from curate.errors import CurateError
+
+Stamp = tuple[int, ...]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, RecursionError, pa.ArrowException) as error:
+        cut_short = "footer" in str(error) or "file size is 0" in str(error)
+        cause = "it has no parquet footer, as after an interrupted recording or download" if cut_short else error
+        raise CurateError(f"Cannot read {path}: {cause}. Restore the file, or move it out of the dataset.") from error
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    with reading(path):
+        return _json_object(path.read_bytes())
+
+
+def read_jsonl(path: Path) -> list[dict[str, Any]]:
+    with reading(path):
+        return [_json_object(line) for line in path.read_bytes().splitlines() if line.strip()]
+
+
+def _json_object(text: bytes) -> dict[str, Any]:
+    content = json.loads(text)
+    if not isinstance(content, dict):
+        raise ValueError("expected a JSON object")
+    return content
+
+
+def write_json(path: Path, content: dict[str, Any], indent: int | None = 4) -> None:
+    _write_text(path, json.dumps(content, indent=indent, ensure_ascii=False))
+
+
+def write_jsonl(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    _write_text(path, "".join(json.dumps(row) + "\n" for row in rows))
+
+
+def _write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A lone surrogate that came in as a JSON escape goes out as the same escape.
+    path.write_bytes(text.encode(errors="backslashreplace"))
+
+
+def list_files(folder: Path, hidden: bool = False) -> list[Path]:
+    """Every file below the folder, through linked folders too."""
+    found: list[Path] = []
+    visited: set[str] = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if hidden or not name.startswith("."))
+        found += [Path(parent, name) for name in names if hidden or not name.startswith(".")]
+    return sorted(found)
+
+
+def stamp(path: Path) -> Stamp:
+    """Changes whenever the file does, even if its modification time is put back."""
+    with reading(path):
+        status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns

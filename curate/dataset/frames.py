@@ -1,0 +1,165 @@
+"""Reading frames, one episode at a time, in bounded memory."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from curate.dataset.arrays import is_numeric, to_matrix
+from curate.dataset.files import reading
+from curate.dataset.layout import Dataset
+from curate.dataset.signals import CORE_COLUMNS, SignalColumn
+from curate.errors import CurateError
+
+T = TypeVar("T")
+
+BATCH_ROWS = 32_768
+SAMPLE_PLACES = 32
+SAMPLE_ROWS = 32_768
+
+_BOOKKEEPING = {"episode_index": 1, "frame_index": 1, "task_index": 1, "timestamp": 1}
+
+
+@dataclass(slots=True)
+class Frames:
+    """An episode's rows: a (frames, width) array for each column that its file has."""
+
+    episode: int
+    file: Path
+    columns: dict[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.columns["episode_index"])
+
+    def scalar(self, key: str) -> np.ndarray | None:
+        return self.columns[key][:, 0] if key in self.columns else None
+
+    def in_order(self) -> bool:
+        numbers = self.scalar("frame_index")
+        return numbers is None or bool((numbers[1:] > numbers[:-1]).all())
+
+
+def read_episodes(dataset: Dataset, widths: Mapping[str, int]) -> Iterator[Frames]:
+    """Every episode, in the order of storage. The rows' own episode_index is trusted over the metadata."""
+    batches = (batch for path in dataset.data_files for batch in _read_pieces(dataset, path, widths, BATCH_ROWS))
+    pieces = itertools.chain.from_iterable(read_ahead(batches))
+    seen: dict[int, Path] = {}
+    for episode, run in itertools.groupby(pieces, lambda piece: piece.episode):
+        parts = list(run)
+        frames = _join(parts)
+        if episode in seen or (frames.file != parts[-1].file and not frames.in_order()):
+            places = " and ".join(map(str, dict.fromkeys([seen.get(episode, frames.file), parts[-1].file])))
+            raise CurateError(
+                f"Episode {episode} is stored in two places, in {places}. Move stray copies out of data/, "
+                "or sort the rows by episode."
+            )
+        seen[episode] = frames.file
+        yield frames
+
+
+def read_sample(dataset: Dataset, widths: Mapping[str, int]) -> list[Frames]:
+    """Some episodes, whole or in part, from places spread over the dataset."""
+    files = _spread(dataset.data_files, SAMPLE_PLACES)
+    sample: list[Frames] = []
+    for path in files:
+        groups = _spread(list(range(dataset.open_parquet(path).num_row_groups)), SAMPLE_PLACES // len(files))
+        for group in groups:
+            rows = max(SAMPLE_ROWS // (len(files) * len(groups)), 4096)
+            sample += next(_read_pieces(dataset, path, widths, rows, group), [])
+    return sample
+
+
+def _spread(items: list[T], count: int) -> list[T]:
+    return items if len(items) <= count else [items[i * len(items) // count] for i in range(count)]
+
+
+def read_ahead(items: Iterable[T]) -> Iterator[T]:
+    """Fetch the next item on another core while the caller works on this one."""
+    source = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        upcoming = pool.submit(next, source, None)
+        while (item := upcoming.result()) is not None:
+            upcoming = pool.submit(next, source, None)
+            yield item
+
+
+def _read_pieces(
+    dataset: Dataset, path: Path, widths: Mapping[str, int], rows: int, row_group: int | None = None
+) -> Iterator[list[Frames]]:
+    """Batches of rows, each cut where the episode changes."""
+    widths = {**widths, **_BOOKKEEPING}
+    groups = None if row_group is None else [row_group]
+    with dataset.open_parquet(path) as file, reading(path):
+        keys = [field.name for field in file.schema_arrow if field.name in widths and is_numeric(field.type)]
+        start = (
+            0 if "episode_index" in keys else sum(file.metadata.row_group(i).num_rows for i in range(row_group or 0))
+        )
+        for batch in file.iter_batches(rows, groups, keys, use_threads=False):
+            columns = {key: to_matrix(batch[key], widths[key]) for key in keys}
+            if "episode_index" not in columns:
+                columns["episode_index"] = _implied_episodes(dataset, path, file.metadata.num_rows, start, batch)
+            start += len(batch)
+            episodes = columns["episode_index"][:, 0]
+            if episodes.dtype.kind == "f" and (episodes % 1 != 0).any():
+                raise ValueError("some rows have no whole number as their episode_index")
+            cuts = [0, *(np.flatnonzero(episodes[1:] != episodes[:-1]) + 1).tolist(), len(batch)]
+            yield [
+                Frames(int(episodes[first]), path, {key: values[first:stop] for key, values in columns.items()})
+                for first, stop in itertools.pairwise(cuts)
+            ]
+
+
+def _implied_episodes(dataset: Dataset, path: Path, total: int, start: int, batch: pa.RecordBatch) -> np.ndarray:
+    """For a file without episode_index: the number in its name (v2), or the listed lengths (v3)."""
+    if named := re.fullmatch(r"episode_([0-9]+)", path.stem):
+        return np.full((len(batch), 1), int(named[1]))
+    place = [int(number) for number in re.findall(r"[0-9]+", f"{path.parent.name} {path.stem}")]
+    lengths = {
+        episode: row.get("length", 0)
+        for episode, row in sorted(dataset.listed_episodes.items())
+        if [row.get("data/chunk_index"), row.get("data/file_index")] == place
+    }
+    if sum(lengths.values()) != total:
+        raise ValueError("it has no episode_index column, and the listed episode lengths do not add up to its rows")
+    rows = np.arange(start, start + len(batch))
+    return np.array(list(lengths))[np.searchsorted(np.cumsum(list(lengths.values())), rows, "right"), None]
+
+
+def _join(parts: list[Frames]) -> Frames:
+    if len(parts) == 1:
+        return parts[0]
+    shared = [key for key in parts[0].columns if all(key in part.columns for part in parts)]
+    return Frames(parts[0].episode, parts[0].file, {k: np.concatenate([p.columns[k] for p in parts]) for k in shared})
+
+
+def task_of(dataset: Dataset, frames: Frames) -> str:
+    """The episode's task text; the texts of an episode with several tasks are joined."""
+    numbers = frames.scalar("task_index")
+    if numbers is None:
+        listed = dataset.listed_episodes.get(frames.episode, {}).get("tasks") or []
+        return " | ".join(sorted(map(str, listed))) if isinstance(listed, list) else str(listed)
+    distinct = numbers[:1] if (numbers == numbers[0]).all() else np.unique(numbers)
+    return " | ".join(sorted({dataset.tasks.get(number, f"task {number}") for number in distinct.tolist()}))
+
+
+def identity_keys(columns: list[SignalColumn]) -> list[str]:
+    """The core columns where there are any, so that adding a feature leaves identities as they are."""
+    keys = sorted(column.key for column in columns)
+    return [key for key in keys if key in CORE_COLUMNS] or keys
+
+
+def content_id(frames: Frames, keys: list[str]) -> str:
+    """Names an episode by its values as float32, which survive renumbering, merging and conversion."""
+    digest = xxhash.xxh3_64()
+    for key in keys:
+        if key in frames.columns:
+            values = np.ascontiguousarray(frames.columns[key], dtype="<f4")
+            digest.update(values.data)
+    return digest.hexdigest()

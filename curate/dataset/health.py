@@ -1,0 +1,94 @@
+"""Where a dataset's metadata disagrees with its files."""
+
+import itertools
+import re
+from pathlib import Path
+from typing import Any
+
+from curate.dataset.columns import Rows
+from curate.dataset.files import list_files
+from curate.dataset.layout import INFO, Dataset
+from curate.dataset.signals import absent_columns
+from curate.episode_list import format_episodes
+from curate.feedback import counted
+
+
+def cameras(dataset: Dataset, rows: Rows) -> list[dict[str, Any]]:
+    """Files are found by listing, since path templates are often wrong."""
+    videos = [path for path in list_files(dataset.root / "videos") if path.suffix == ".mp4" and path.exists()]
+    found = []
+    for key, feature in dataset.features.items():
+        if feature.get("dtype") in ("video", "image"):
+            own = [path for path in videos if key in path.parts]
+            is_video = feature["dtype"] == "video"
+            absent = _without_video(dataset, rows, key, own) if is_video else []
+            found.append({"key": key, "stored_as": feature["dtype"], "fps": _frame_rate(own), "absent": absent})
+    return found
+
+
+def _numbers(path: Path) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"[0-9]+", f"{path.parent.name} {path.stem}"))
+
+
+def _without_video(dataset: Dataset, rows: Rows, key: str, files: list[Path]) -> list[int]:
+    present = {numbers[-size:] for numbers in map(_numbers, files) for size in (1, 2)}
+
+    def place(episode: int) -> tuple:
+        row = dataset.listed_episodes.get(episode, {})
+        in_v3 = row.get(f"videos/{key}/chunk_index"), row.get(f"videos/{key}/file_index")
+        return in_v3 if dataset.version == "v3.0" else (episode,)
+
+    return [episode for episode in rows.position if place(episode) not in present]
+
+
+def _frame_rate(files: list[Path]) -> float | None:
+    if not files:
+        return None
+    import av
+
+    try:
+        with av.open(str(files[0]), format="mp4") as container:
+            return float(container.streams.video[0].average_rate or 0) or None
+    except (av.FFmpegError, IndexError):
+        return None
+
+
+def layout_faults(dataset: Dataset, rows: Rows, found_cameras: list[dict[str, Any]]) -> list[str]:
+    faults, listed, episodes = [], dataset.listed_episodes, rows.position
+    for camera in found_cameras:
+        if camera["fps"] and abs(camera["fps"] / dataset.fps - 1) > 0.02:
+            faults.append(
+                f"Wrong fps? The dataset says {dataset.fps:g}, but {camera['key']} runs at {camera['fps']:.3g}."
+            )
+        if absent := camera["absent"]:
+            which = "any episode" if len(absent) == len(episodes) else f"episodes {format_episodes(absent, 12)}"
+            faults.append(f"{camera['key']} has no video file for {which}. Motion scores do not need it.")
+    for key, actual in (("total_episodes", len(episodes)), ("total_frames", int(rows.offsets[-1]))):
+        if dataset.info.get(key, actual) != actual:
+            faults.append(f"{INFO} gives {key} as {dataset.info[key]}, but the data holds {actual}.")
+    if missing := absent_columns(dataset):
+        faults.append(f"{INFO} declares columns that the data lacks: {', '.join(missing)}.")
+    if gaps := sum(after - before > 1 for before, after in itertools.pairwise([-1, *sorted(episodes)])):
+        faults.append(f"The episode numbers have {counted(gaps, 'gap')}: {format_episodes(episodes, 12)}.")
+    mismatches = {
+        "are listed in the metadata but have no frames": listed.keys() - episodes.keys(),
+        "have frames but are not listed in the metadata": episodes.keys() - listed.keys(),
+        "are listed with the wrong length, range or file; their frames are trusted": _mislisted(dataset, rows),
+    }
+    return faults + [f"Episodes {format_episodes(found, 12)} {what}." for what, found in mismatches.items() if found]
+
+
+def _mislisted(dataset: Dataset, rows: Rows) -> set[int]:
+    ends = itertools.accumulate(map(dataset.row_count, dataset.data_files))
+    files = iter(zip(ends, dataset.data_files, strict=True))
+    end, wrong, place = 0, set(), (0, 0)
+    for episode, start, length in zip(rows.position, rows.offsets.tolist(), rows.lengths.tolist(), strict=False):
+        while start >= end:
+            end, path = next(files)
+            place = (0, 0, *_numbers(path))[-2:]
+        actual = {"length": length, "dataset_from_index": start, "dataset_to_index": start + length}
+        actual |= {"data/chunk_index": place[0], "data/file_index": place[1]}
+        row = dataset.listed_episodes.get(episode, {})
+        if any(row.get(key, value) != value for key, value in actual.items()):
+            wrong.add(episode)
+    return wrong

@@ -1,0 +1,115 @@
+"""A dataset on disk: its info, its files and what its metadata lists."""
+
+import math
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from curate.dataset.files import Stamp, list_files, read_json, read_jsonl, reading, stamp
+from curate.errors import CurateError
+
+INFO = "meta/info.json"
+STATS = "meta/stats.json"
+MANIFEST = "meta/curate.json"
+EPISODES_V2 = "meta/episodes.jsonl"
+EPISODE_STATS_V2 = "meta/episodes_stats.jsonl"
+
+VERSIONS = ("v2.0", "v2.1", "v3.0")
+INDEX_COLUMNS = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+MAX_FPS = 10_000
+
+
+class Dataset:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._stamps = self._stamp_files()
+        self.info = read_info(root)
+        self.version: str = self.info["codebase_version"]
+        self.fps = float(self.info["fps"])
+        self.features: dict[str, dict[str, Any]] = self.info["features"]
+        self.data_files = self._parquet_files("data")
+        self.episode_files = self._parquet_files("meta/episodes")
+        self._footer: tuple[Path, pq.FileMetaData] | None = None
+        self._row_counts: dict[Path, int] = {}
+        if not self.data_files:
+            raise CurateError(f"{root} has no parquet files under data/. Download or record the frames first.")
+
+    def _stamp_files(self) -> dict[Path, Stamp]:
+        return {path: stamp(path) for folder in ("meta", "data") for path in list_files(self.root / folder)}
+
+    def _parquet_files(self, folder: str) -> list[Path]:
+        inside = self.root / folder
+        return [path for path in self._stamps if path.suffix == ".parquet" and path.is_relative_to(inside)]
+
+    def require_unchanged(self) -> None:
+        if changed := sorted(set(self._stamps.items()) ^ set(self._stamp_files().items())):
+            raise CurateError(
+                f"{changed[0][0]} changed while curate was working, so nothing was written. "
+                "Wait for the other program to finish, then run the command again."
+            )
+
+    def open_parquet(self, path: Path) -> pq.ParquetFile:
+        """Keeps the last footer: with a row group for each episode, parsing it costs as much as a column."""
+        last = self._footer
+        with reading(path):
+            file = pq.ParquetFile(path, metadata=last[1] if last and last[0] == path else None)
+        self._footer = path, file.metadata
+        self._row_counts[path] = file.metadata.num_rows
+        return file
+
+    def row_count(self, path: Path) -> int:
+        if path not in self._row_counts:
+            self.open_parquet(path).close()
+        return self._row_counts[path]
+
+    def optional_json(self, name: str) -> dict[str, Any]:
+        return read_json(self.root / name) if (self.root / name).exists() else {}
+
+    def _rows(self, parquet_files: list[Path], jsonl: str, key: str, skip: tuple[str, ...] = ()) -> dict[int, dict]:
+        """The rows of a metadata table, which v3 keeps as parquet and v2 as JSON lines, by their number."""
+        tables = {}
+        for path in parquet_files:
+            with reading(path), pq.ParquetFile(path) as file:
+                names = [name for name in file.schema_arrow.names if not name.startswith(skip)]
+                tables[path] = file.read(names).to_pylist()
+        if not parquet_files and (path := self.root / jsonl).exists():
+            tables[path] = read_jsonl(path)
+        for path, rows in tables.items():
+            if not all(isinstance(row.get(key), int | float) and row[key] % 1 == 0 for row in rows):
+                raise CurateError(f"{path} has a row without a whole number as its {key}. Repair the file.")
+        return {int(row[key]): row for rows in tables.values() for row in rows}
+
+    @cached_property
+    def listed_episodes(self) -> dict[int, dict[str, Any]]:
+        """What the metadata says of each episode. Where the frames disagree, the frames are right."""
+        return self._rows(self.episode_files, EPISODES_V2, "episode_index", skip=("stats/", "curate."))
+
+    @cached_property
+    def tasks(self) -> dict[int, str]:
+        rows = self._rows(self._parquet_files("meta/tasks.parquet"), "meta/tasks.jsonl", "task_index")
+        return {
+            index: str(row.get("task", row.get("__index_level_0__", f"task {index}"))) for index, row in rows.items()
+        }
+
+
+def read_info(root: Path) -> dict[str, Any]:
+    path = root / INFO
+    if not path.exists():
+        raise CurateError(
+            f"{root} is not a LeRobot dataset: it has no {INFO}. Give the folder that holds meta/ and data/, "
+            "or a Hub id. `curate demo` makes a dataset to try."
+        )
+    info = read_json(path)
+    if str(info.get("storage_format")).lower() == "lance" or (root / "frames.lance").exists():
+        raise CurateError(f"{root} uses Lance storage, which curate cannot read or write. Use its parquet version.")
+    if (version := info.get("codebase_version")) not in VERSIONS:
+        raise CurateError(f"{path} says version {version!r}; curate reads {', '.join(VERSIONS)}. Convert the dataset.")
+    fps = info.get("fps")
+    if not isinstance(fps, int | float) or not 0 < fps <= MAX_FPS or not math.isfinite(1 / fps):
+        raise CurateError(f"{path} gives fps as {fps!r}. Set it to the frame rate, a number up to {MAX_FPS:,}.")
+    features = info.get("features")
+    if not isinstance(features, dict) or not all(isinstance(feature, dict) for feature in features.values()):
+        raise CurateError(f"{path} has no valid `features` table. Repair the file.")
+    return info

@@ -1,0 +1,31 @@
+"""From what the user typed to a dataset's folder."""
+
+import os
+import re
+from pathlib import Path
+
+from curate.errors import CurateError
+
+Source = str | os.PathLike[str]
+
+_HUB_ID = re.compile(r"(?:hf://datasets/|https://huggingface\.co/datasets/)?(\w[\w.-]*/\w[\w.-]*)/?")
+
+
+def locate(source: Source, whole: bool = False) -> Path:
+    """An existing folder wins over a Hub id of the same spelling. `whole` fetches a Hub dataset's videos too."""
+    folder = Path(os.path.expanduser(source))
+    if folder.is_dir():
+        return folder.absolute()
+    if isinstance(source, str) and not folder.exists() and (match := _HUB_ID.fullmatch(source)):
+        from curate.dataset.hub import working_copy
+
+        return working_copy(match[1], whole)
+    raise CurateError(f"{source} is not a folder. Give the folder that holds meta/ and data/, or a Hub id (user/name).")
+
+
+def require_editable(root: Path) -> None:
+    parts = root.resolve().parts
+    if any(
+        part.startswith("datasets--") and after == "snapshots" for part, after in zip(parts, parts[1:], strict=False)
+    ):
+        raise CurateError(f"{root} is in the Hub cache, which other programs share. Give the Hub id, or --output DIR.")

@@ -1,0 +1,81 @@
+"""A parquet file again, with some columns added, replaced or removed and all else as it was."""
+
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from curate.dataset.files import reading
+from curate.dataset.frames import read_ahead
+from curate.errors import CurateError
+
+STEP_BYTES = 4 << 20
+
+NewColumns = Callable[[int, int], dict[str, pa.Array]]
+
+
+def rewrite_parquet(
+    source: pq.ParquetFile, name: Path, target: Path, new: NewColumns, types: pa.Schema, removed: Collection[str]
+) -> None:
+    """`new(start, stop)` gives the new columns for those rows. Row groups, codecs and schema metadata are kept."""
+    old = source.schema_arrow
+    kept = [key for key in old.names if key not in removed and key not in types.names]
+    fields = {field.name: field for field in old if field.name not in removed} | {field.name: field for field in types}
+    schema = pa.schema(fields.values(), old.metadata)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    start = 0
+    with pq.ParquetWriter(target, schema, **_encodings(source.metadata, types.names)) as writer:
+        for table, sizes in read_ahead(_row_groups(source, name, kept)):
+            arrays = dict(zip(table.column_names, table.columns, strict=True)) | new(start, start + len(table))
+            whole = pa.Table.from_arrays([arrays[key] for key in schema.names], schema=schema)
+            for size in sizes:
+                writer.write_table(whole.slice(0, size), size)
+                whole = whole.slice(size)
+            start += len(table)
+    _verify(source, name, target, schema, new)
+
+
+def _row_groups(source: pq.ParquetFile, name: Path, keys: list[str]) -> Iterator[tuple[pa.Table, list[int]]]:
+    """A few megabytes of whole row groups at a time, with their sizes."""
+    sizes: dict[int, int] = {}
+    weight = 0
+    for index in range(source.num_row_groups):
+        group = source.metadata.row_group(index)
+        if group.num_rows:
+            sizes[index] = group.num_rows
+            weight += group.total_byte_size
+        if sizes and (weight >= STEP_BYTES or index == source.num_row_groups - 1):
+            with reading(name):
+                table = source.read_row_groups(list(sizes), keys, use_threads=False)
+            yield table, list(sizes.values())
+            sizes, weight = {}, 0
+
+
+def _encodings(footer: pq.FileMetaData, labels: list[str]) -> dict[str, object]:
+    """Dictionaries only where the source shows that they pay: on other columns they triple the time to write."""
+    if not footer.num_row_groups:
+        return {}
+    group = footer.row_group(footer.num_row_groups // 2)
+    chunks = [group.column(index) for index in range(group.num_columns)]
+    widths = {"FLOAT": 4, "INT32": 4, "DOUBLE": 8, "INT64": 8}
+    compact = [
+        chunk.path_in_schema
+        for chunk in chunks
+        if chunk.has_dictionary_page
+        and chunk.total_uncompressed_size < 0.8 * widths.get(chunk.physical_type, float("inf")) * chunk.num_values
+    ]
+    codec = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}.get(chunks[0].compression, chunks[0].compression)
+    return {"compression": codec, "use_dictionary": compact + labels}
+
+
+def _verify(source: pq.ParquetFile, name: Path, target: Path, schema: pa.Schema, new: NewColumns) -> None:
+    rows = source.metadata.num_rows
+    with pq.ParquetFile(target) as written:
+        intact = written.metadata.num_rows == rows and written.schema_arrow.equals(schema)
+        start = 0
+        for batch in written.iter_batches(columns=list(new(0, 1))) if intact and rows and new(0, 1) else ():
+            intact &= all(batch[key].equals(array) for key, array in new(start, start + len(batch)).items())
+            start += len(batch)
+    if not intact:
+        raise CurateError(f"The new copy of {name} did not read back as it was written, so nothing was changed.")

@@ -1,0 +1,178 @@
+"""Replacing several files as one step.
+
+New files are built under `.curate/staging`. Once they are on disk, a journal lists them, and each is renamed over its
+target. Before the journal exists the dataset is untouched; after that, any later command finishes the renames, which
+need no space. At no moment is a file absent or half-written.
+"""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import xxhash
+
+from curate.dataset.files import list_files, read_json, write_json
+from curate.errors import CurateError
+from curate.feedback import note
+
+WORK = ".curate"
+JOURNAL = f"{WORK}/journal.json"
+STAGING = f"{WORK}/staging"
+LOCK_WAIT_SECONDS = 120
+
+
+@contextmanager
+def writing(root: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CurateError(
+            f"Cannot write to {root}: {error.strerror or error}. Nothing is lost. Free some space or make the folder "
+            "writable and run the command again, or use --output DIR or --dry-run."
+        ) from error
+
+
+@contextmanager
+def locked(root: Path) -> Iterator[None]:
+    """Keep other writers out, and first settle whatever an interrupted one left."""
+    from filelock import FileLock, Timeout
+
+    path = root / WORK / "lock"
+    _require_inside(root, path)
+    lock = FileLock(path)
+    with ExitStack() as held:
+        with writing(root):
+            try:
+                held.enter_context(lock.acquire(timeout=0))
+            except Timeout:
+                note(f"Waiting for another curate command that is writing to {root}.")
+                try:
+                    held.enter_context(lock.acquire(timeout=LOCK_WAIT_SECONDS))
+                except Timeout:
+                    raise CurateError(f"Another curate command is writing to {root}. Try again when it ends.") from None
+            held.callback(_leave_no_trace, path)
+            if (root / JOURNAL).exists():
+                _recover(root)
+            shutil.rmtree(root / STAGING, ignore_errors=True)
+        yield
+
+
+def _leave_no_trace(lock_file: Path) -> None:
+    with suppress(OSError):
+        lock_file.unlink()
+        lock_file.parent.rmdir()
+
+
+def settle(root: Path) -> None:
+    """For readers: wait for a commit in progress, or finish an interrupted one."""
+    if (root / JOURNAL).exists():
+        with locked(root):
+            pass
+
+
+@contextmanager
+def transaction(root: Path, last_check: Callable[[], None], delete: Collection[str] = ()) -> Iterator[Path]:
+    """Yield a folder; the files put there replace those of the same name. The caller holds the lock."""
+    staging = root / STAGING
+    with writing(root):
+        try:
+            staging.mkdir(parents=True)
+            yield staging
+            staged = [path.relative_to(staging).as_posix() for path in list_files(staging, hidden=True)]
+            for name in [*staged, *delete]:
+                _require_replaceable(root, name)
+            for name in staged:
+                _flush(staging / name)
+                if (root / name).exists():
+                    shutil.copymode(root / name, staging / name)
+            journal = {
+                "replace": {name: _digest(root / name) for name in staged},
+                "delete": {name: _digest(root / name) for name in delete},
+            }
+            write_json(staging / "journal.new", journal)
+            _flush(staging / "journal.new")
+            _flush_folders([staging / name for name in staged])
+            last_check()
+        except BaseException:
+            shutil.rmtree(staging, ignore_errors=True)
+            raise
+        os.replace(staging / "journal.new", root / JOURNAL)
+        _flush_folders([root / JOURNAL])
+        _apply(root, staged, delete)
+
+
+def _apply(root: Path, replace: Collection[str], delete: Collection[str]) -> None:
+    for name in replace:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        os.replace(root / STAGING / name, root / name)
+    for name in delete:
+        (root / name).unlink(missing_ok=True)
+    _flush_folders([root / name for name in [*replace, *delete]])
+    (root / JOURNAL).unlink()
+    shutil.rmtree(root / STAGING, ignore_errors=True)
+
+
+def _recover(root: Path) -> None:
+    journal = read_json(root / JOURNAL)
+    replace, delete = journal.get("replace"), journal.get("delete")
+    if not isinstance(replace, dict) or not isinstance(delete, dict):
+        raise CurateError(f"{root / JOURNAL} is not a journal that curate wrote. Remove it.")
+    for name in [*replace, *delete]:
+        _require_inside(root, root / name)
+        _require_inside(root, root / STAGING / name)
+    pending = {name: digest for name, digest in replace.items() if (root / STAGING / name).exists()}
+    doomed = {name: digest for name, digest in delete.items() if (root / name).exists()}
+    edited = {name for name, digest in (pending | doomed).items() if _digest(root / name) != digest}
+    if edited and len(pending) == len(replace):
+        _apply(root, (), ())
+        note("Discarded an interrupted write: the dataset has been edited since.")
+        return
+    _apply(root, [name for name in pending if name not in edited], doomed.keys() - edited)
+    if edited:
+        raise CurateError(
+            f"A curate command was interrupted, and {min(edited)} has been edited since. The edit is kept, so the "
+            "labels may be incomplete. Run the interrupted command again, or `curate drop --all`."
+        )
+    note("Finished an interrupted write.")
+
+
+def _require_inside(root: Path, path: Path) -> None:
+    if not path.parent.resolve().is_relative_to(root.resolve()) or path.name == "..":
+        raise CurateError(
+            f"{path.parent} leads outside the dataset, and curate writes only inside it. "
+            "Use --output DIR, or replace the link with a real folder."
+        )
+
+
+def _require_replaceable(root: Path, name: str) -> None:
+    """Found out before the journal is written, or the commit would stop half-way."""
+    _require_inside(root, root / name)
+    folder = next(parent for parent in (root / name).parents if parent.exists())
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"{folder} is read-only")
+    if folder.stat().st_dev != (root / WORK).stat().st_dev:
+        raise CurateError(f"{folder} is on another file system than {root}, so it cannot be replaced in one step.")
+
+
+def _digest(path: Path) -> str | None:
+    """By content, so that a journal still holds in a copy of the dataset."""
+    if not path.exists():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
+def _flush(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def _flush_folders(files: list[Path]) -> None:
+    for folder in {path.parent for path in files}:
+        with suppress(OSError), ExitStack() as cleanup:  # Windows and some network mounts cannot sync a folder
+            descriptor = os.open(folder, os.O_RDONLY)
+            cleanup.callback(os.close, descriptor)
+            os.fsync(descriptor)

@@ -1,0 +1,187 @@
+"""The one writer: label columns into the frames, the features, the episode metadata and the statistics."""
+
+import os
+import shutil
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from curate.dataset.arrays import to_arrow, to_matrix, to_singleton_lists
+from curate.dataset.columns import Column, Rows
+from curate.dataset.files import list_files, read_json, read_jsonl, reading, write_json, write_jsonl
+from curate.dataset.layout import EPISODE_STATS_V2, EPISODES_V2, INFO, MANIFEST, STATS, Dataset
+from curate.dataset.rewrite import rewrite_parquet
+from curate.dataset.transaction import WORK, transaction, writing
+from curate.episode_list import format_episodes
+from curate.errors import CurateError
+from curate.feedback import track
+
+WORKERS = 2  # each holds a row group in memory
+
+
+@dataclass
+class Edit:
+    rows: Rows
+    manifest: dict[str, Any] | None  # None removes it
+    columns: list[Column] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    side_files: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+def write_in_place(dataset: Dataset, edit: Edit) -> None:
+    """The caller holds the lock."""
+    with transaction(dataset.root, dataset.require_unchanged, [] if edit.manifest else [MANIFEST]) as staging:
+        _stage(dataset, edit, staging)
+
+
+def require_free(output: Path, source: Path | None = None) -> None:
+    with writing(output):
+        if output.exists() and (not output.is_dir() or any(output.iterdir())):
+            raise CurateError(f"{output} already has content, and curate does not overwrite it. Choose another folder.")
+    if source and output.resolve().is_relative_to(source.resolve()):
+        raise CurateError(f"{output} is inside the dataset. Choose a folder beside it.")
+
+
+@contextmanager
+def new_folder(output: Path) -> Iterator[Path]:
+    """Yield a folder to fill, which then appears at `output` whole or not at all."""
+    output = output.resolve()
+    with writing(output):
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{output.name}.partial-", dir=output.parent) as scratch:
+            yield Path(scratch, "dataset")
+            if output.exists():  # empty, and perhaps where the user's shell stands: keep the folder itself
+                require_free(output)
+                for entry in sorted(Path(scratch, "dataset").iterdir(), key=lambda entry: entry.name == "meta"):
+                    entry.rename(output / entry.name)
+            else:
+                Path(scratch, "dataset").rename(output)
+
+
+def write_copy(dataset: Dataset, edit: Edit, output: Path) -> None:
+    with new_folder(output) as copy:
+        _stage(dataset, edit, copy)
+        names = [path.relative_to(dataset.root) for path in list_files(dataset.root, hidden=True)]
+        names = [name for name in names if name.parts[0] not in (WORK, ".git", ".cache") and name != Path(MANIFEST)]
+        for name in track(names, "Copying", len(names), "file"):
+            if not (copy / name).exists():
+                (copy / name).parent.mkdir(parents=True, exist_ok=True)
+                (_link if name.parts[0] == "videos" else shutil.copyfile)(dataset.root / name, copy / name)
+        dataset.require_unchanged()
+
+
+def _link(source: Path, target: Path) -> None:
+    """Only for videos: lerobot's tools edit other files in place, which would reach the original."""
+    try:
+        os.link(source.resolve(), target)
+    except OSError:  # another file system
+        shutil.copyfile(source, target)
+
+
+def _stage(dataset: Dataset, edit: Edit, folder: Path) -> None:
+    if edit.columns or edit.removed:
+        _require_complete(dataset, edit)
+        jobs = [*_frame_jobs(dataset, edit, folder), partial(_stage_metadata, dataset, edit, folder)]
+        for _ in track(_run(jobs), "Writing", len(jobs), "file"):
+            pass
+    if edit.manifest:
+        write_json(folder / MANIFEST, edit.manifest, indent=1)
+    for name, content in edit.side_files.items():
+        write_json(folder / name, content, indent=1)
+
+
+def _run(jobs: list[Callable[[], None]]) -> Iterator[None]:
+    """Submits only a few jobs ahead, so that a failure or an interrupt stops the work."""
+    running: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(WORKERS) as pool:
+        for job in jobs:
+            running.append(pool.submit(job))
+            if len(running) > WORKERS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def _require_complete(dataset: Dataset, edit: Edit) -> None:
+    if absent := dataset.listed_episodes.keys() - edit.rows.position.keys():
+        raise CurateError(
+            f"The metadata lists episodes {format_episodes(absent, 12)}, but data/ has no frames of them. Labelling "
+            "part of a dataset would leave it unloadable. Restore their files or remove them from the metadata; "
+            "--dry-run scores the rest."
+        )
+
+
+def _frame_jobs(dataset: Dataset, edit: Edit, folder: Path) -> Iterator[Callable[[], None]]:
+    types = pa.schema({column.key: pa.from_numpy_dtype(column.values.dtype) for column in edit.columns})
+
+    def stage(path: Path, offset: int) -> None:
+        def new(start: int, stop: int) -> dict[str, pa.Array]:
+            return {c.key: to_arrow(c.on_frames(edit.rows, offset + start, offset + stop)) for c in edit.columns}
+
+        with dataset.open_parquet(path) as source:
+            rewrite_parquet(source, path, folder / path.relative_to(dataset.root), new, types, edit.removed)
+
+    offset = 0
+    for path in dataset.data_files:
+        yield partial(stage, path, offset)
+        offset += dataset.row_count(path)
+    if offset != edit.rows.offsets[-1]:
+        dataset.require_unchanged()
+        raise CurateError(f"data/ holds {offset} frames, but {edit.rows.offsets[-1]} were read. Nothing was written.")
+
+
+def _stage_metadata(dataset: Dataset, edit: Edit, folder: Path) -> None:
+    def edited(content: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in content.items() if key not in edit.removed} | new
+
+    root, position = dataset.root, edit.rows.position
+    features = edited(dataset.features, {column.key: column.feature() for column in edit.columns})
+    write_json(folder / INFO, dataset.info | {"features": features})
+    if (root / STATS).exists():
+        totals = {column.key: column.dataset_stats(edit.rows) for column in edit.columns}
+        write_json(folder / STATS, edited(read_json(root / STATS), totals))
+
+    values = {column.key: column.values for column in edit.columns if not column.per_frame}
+    stats = {column.key: column.episode_stats(edit.rows) for column in edit.columns}
+    for path in dataset.episode_files:
+        _stage_episode_table(path, folder / path.relative_to(root), edit, values, stats)
+    if (root / EPISODES_V2).exists():
+        rows = read_jsonl(root / EPISODES_V2)
+        for number, row in enumerate(rows):
+            if (at := position.get(row.get("episode_index", -1))) is not None:
+                rows[number] = edited(row, {key: column[at].item() for key, column in values.items()})
+        write_jsonl(folder / EPISODES_V2, rows)
+    if (root / EPISODE_STATS_V2).exists():
+        rows = read_jsonl(root / EPISODE_STATS_V2)
+        for row in rows:
+            if (at := position.get(row.get("episode_index", -1))) is not None and isinstance(row.get("stats"), dict):
+                own = {key: {name: [each[at].item()] for name, each in named.items()} for key, named in stats.items()}
+                row["stats"] = edited(row["stats"], own)
+        write_jsonl(folder / EPISODE_STATS_V2, rows)
+
+
+def _stage_episode_table(
+    path: Path, target: Path, edit: Edit, values: dict[str, np.ndarray], stats: dict[str, dict[str, np.ndarray]]
+) -> None:
+    with reading(path):
+        source = pq.ParquetFile(path)
+        episodes = [to_matrix(batch[0], 1)[:, 0] for batch in source.iter_batches(columns=["episode_index"])]
+    at = np.array([edit.rows.position[episode] for batch in episodes for episode in batch.tolist()], dtype=int)
+    arrays = {key: to_arrow(column[at]) for key, column in values.items()}
+    for key, named in stats.items():
+        arrays |= {f"stats/{key}/{name}": to_singleton_lists(each[at]) for name, each in named.items()}
+    prefixes = tuple(f"stats/{key}/" for key in edit.removed)
+    removed = [name for name in source.schema_arrow.names if name in edit.removed or name.startswith(prefixes)]
+    types = pa.schema({key: array.type for key, array in arrays.items()})
+    with source:
+        rewrite_parquet(source, path, target, lambda a, b: {k: v[a:b] for k, v in arrays.items()}, types, removed)

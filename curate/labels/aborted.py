@@ -1,0 +1,49 @@
+"""Telling a take that was cut short from one that was merely fast, when nobody recorded which succeeded."""
+
+import numpy as np
+
+WAYPOINTS = np.array([0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 1.0])  # shares of the active span; the last is its end
+FEWEST_PEERS = 6
+MOST_REFERENCES = 256
+NEIGHBOURS = 3
+SHORT = 0.75  # of the references' median duration
+
+
+def look_aborted(durations: np.ndarray, outlines: np.ndarray, succeeded: np.ndarray) -> np.ndarray:
+    """Which of one task's episodes are short, and end where the others are still under way.
+
+    `outlines` is (episodes, waypoints, n). The references are the longer half, and any known successes.
+    """
+    aborted = np.zeros(len(durations), bool)
+    if len(durations) < FEWEST_PEERS:
+        return aborted
+    references = np.flatnonzero(succeeded | (durations >= np.median(durations)))
+    references = references[:: -(-len(references) // MOST_REFERENCES)]
+    shares = durations / np.median(durations[references])
+    suspects = np.flatnonzero((shares < SHORT) & ~succeeded)
+    if not len(suspects):
+        return aborted
+
+    # A value counts for more the better the references' ends agree on it.
+    paths = outlines[references]
+    overall = paths.std(axis=(0, 1))
+    at_end = 1.48 * np.median(np.abs(paths[:, -1] - np.median(paths[:, -1], axis=0)), axis=0)
+    scale = np.maximum(at_end, 0.3 * overall.clip(0.1 * overall.max() + 1e-12))
+    paths, ends = paths / scale, outlines[suspects, -1] / scale
+
+    count = min(NEIGHBOURS, len(references) - 1)
+    usual = np.quantile(_nearest(paths[:, -1], paths[:, -1], count + 1)[:, 1:].mean(axis=1), 0.75)
+    from_ends = _nearest(ends, paths[:, -1], count).mean(axis=1)
+    from_middles = _nearest(ends, np.concatenate(paths[:, :-1]), count).mean(axis=1)
+    # The shorter the take, the less unusual its end needs to be.
+    aborted[suspects] = (from_ends > usual * (2 * shares[suspects]) ** 2) & (from_ends > from_middles)
+    return aborted
+
+
+def _nearest(points: np.ndarray, others: np.ndarray, count: int) -> np.ndarray:
+    """Each point's distances to its nearest others, in rising order."""
+    found = []
+    for block in np.array_split(points, len(points) // 1024 + 1):
+        squared = np.square(block).sum(axis=1)[:, None] - 2 * block @ others.T + np.square(others).sum(axis=1)
+        found.append(np.sort(np.partition(squared, count - 1, axis=1)[:, :count], axis=1))
+    return np.sqrt(np.vstack(found).clip(0))

@@ -1,0 +1,121 @@
+"""A label, and its stored form: two columns that carry its meaning, and an entry in the manifest for the rest."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from curate.dataset.columns import Column
+from curate.errors import CurateError
+from curate.labels.levels import UNDEFINED, Binning
+from curate.scorers.registry import built_in
+
+PREFIX = "curate."
+MARK = "mark"
+SUCCESS = "success"
+SEGMENT = "_segment"
+
+_RESERVED = {"progress", "completion", "influence", "frame_influence", "reward", "return", "all", "roboeval"}
+_RESERVED |= {"frozen_video", "blur", "exposure", "duplicate", "video"}
+_RESERVED |= {"episode_index", "task", "length", "reason", "none"}  # headings of results, and values of --by
+
+
+@dataclass
+class Label:
+    name: str
+    values: np.ndarray  # float32, for each episode or each frame; NaN where undefined
+    producer: str  # "mark", "score:<attribute>" or "segment:<attribute>"
+    unit: str
+    binning: Binning
+    per_frame: bool = False
+    levels: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    settings: dict[str, Any] = field(default_factory=dict)
+    groups: list[dict] = field(default_factory=list)
+    reasons: dict[int, str] = field(default_factory=dict)  # why the producer had no value, by episode
+    approximate: bool = False
+    inputs: str | None = None  # fingerprint of what the values came from
+    population: str | None = None  # and of what the levels came from
+
+    @property
+    def attribute(self) -> str:
+        return self.producer.partition(":")[2]
+
+    def columns(self) -> list[Column]:
+        """Always finite, since lerobot's merge turns NaN into null: undefined becomes the worst defined value."""
+        undefined = np.isnan(self.values)
+        worst = np.nanmax if self.binning.prefer == "lower" else np.nanmin
+        values = np.where(undefined, 0 if undefined.all() else worst(self.values), self.values).astype(np.float32)
+        per = "frame" if self.per_frame else "episode"
+        meaning = {"producer": self.producer, "unit": self.unit, "prefer": self.binning.prefer, "per": per}
+        ranking = {"level_of": PREFIX + self.name, "bins": self.binning.bins, "by": self.binning.by, "per": per}
+        value_key, level_key = column_keys(self.name)
+        return [
+            Column(value_key, values, self.per_frame, meaning),
+            Column(level_key, self.levels, self.per_frame, ranking),
+        ]
+
+    def entry(self) -> dict[str, Any]:
+        reasons = {str(episode): reason for episode, reason in self.reasons.items()}
+        kept = {name: getattr(self, name) for name in ("settings", "approximate", "inputs", "population", "groups")}
+        return kept | {"reasons": reasons}
+
+    @classmethod
+    def stored(
+        cls, name: str, features: Mapping[str, Any], values: np.ndarray, levels: np.ndarray, entry: Mapping[str, Any]
+    ) -> "Label":
+        meaning, ranking = (_info(features, key) for key in column_keys(name))
+        binning = Binning(meaning.get("prefer", ""), ranking.get("bins", 4), str(ranking.get("by", "task")))
+        levels = np.where(np.isfinite(values) & np.isfinite(levels), levels, UNDEFINED).astype(np.int64)
+        label = cls(name, values.astype(np.float32), meaning["producer"], str(meaning.get("unit", "")), binning)
+        label.values[levels == UNDEFINED] = np.nan
+        label.per_frame, label.levels = is_per_frame(features, name), levels
+        label.settings, label.groups = entry.get("settings", {}), entry.get("groups", [])
+        label.reasons = {int(episode): reason for episode, reason in entry.get("reasons", {}).items()}
+        label.approximate = bool(entry.get("approximate"))
+        label.inputs, label.population = entry.get("inputs"), entry.get("population")
+        return label
+
+
+def column_keys(name: str) -> tuple[str, str]:
+    return PREFIX + name, f"{PREFIX}{name}_level"
+
+
+def _info(features: Mapping[str, Any], key: str) -> dict[str, Any]:
+    info = features.get(key, {}).get("info")
+    return info if isinstance(info, dict) else {}
+
+
+def producers(features: Mapping[str, Any]) -> dict[str, str]:
+    """The stored labels, by name."""
+    found = {
+        key.removeprefix(PREFIX): _info(features, key).get("producer") for key in features if key.startswith(PREFIX)
+    }
+    return {name: producer for name, producer in found.items() if isinstance(producer, str)}
+
+
+def is_per_frame(features: Mapping[str, Any], name: str) -> bool:
+    return _info(features, PREFIX + name).get("per") == "frame"
+
+
+def require_name(name: str, what: str) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
+        raise CurateError(
+            f"{name!r} cannot name a {what}. Use up to 64 lower-case letters, digits and _, starting with a letter."
+        )
+
+
+def is_reserved(name: str) -> bool:
+    return name in _RESERVED or name in built_in() or name.endswith(("_level", SEGMENT))
+
+
+def require_writable(name: str, producer: str, features: Mapping[str, Any]) -> None:
+    """Only a label's own producer may replace it."""
+    require_name(name, "label")
+    owner = producers(features).get(name)
+    if owner != producer and any(key in features for key in column_keys(name)):
+        made_by = f"by {owner.replace(':', ' --attr ')}" if owner else "by another program"
+        raise CurateError(
+            f"{PREFIX}{name} was written {made_by}. Choose another name with --as, or drop that label first."
+        )

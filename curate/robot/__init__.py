@@ -1,0 +1,1 @@
+"""From columns to arms, joints, grippers and poses."""

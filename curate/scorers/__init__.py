@@ -1,0 +1,1 @@
+"""The attributes: one small function each."""

@@ -1,0 +1,1 @@
+"""The simulated SO-101 behind `curate demo`."""
