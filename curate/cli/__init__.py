@@ -29,3 +29,5 @@ def main() -> None:
     except CurateError as error:
         print(f"Error: {plain(str(error))}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # spares the last collection, a tenth of a small job

@@ -19,12 +19,19 @@ def to_matrix(array: pa.Array, width: int) -> np.ndarray:
     """A (rows, width) array. Nulls, and rows of another width, become NaN."""
     values = array
     while _is_list(values.type) and not values.null_count and _evenly_long(values):
-        values = values.flatten()
+        values = _flatten(values)
     if _is_list(values.type) or values.null_count or len(values) != len(array) * width:
         return np.array([_full_row(row, width) for row in array.to_pylist()]).reshape(-1, width)
     if pa.types.is_boolean(values.type):
         values = values.cast(pa.uint8())
     return np.from_dlpack(values).reshape(-1, width)
+
+
+def _flatten(lists: pa.Array) -> pa.Array:
+    """As lists.flatten(), which imports pyarrow.compute."""
+    if pa.types.is_fixed_size_list(lists.type):
+        return lists.values.slice(lists.offset * lists.type.list_size, len(lists) * lists.type.list_size)
+    return lists.values[lists.offsets[0].as_py() : lists.offsets[-1].as_py()]
 
 
 def _evenly_long(lists: pa.Array) -> bool:

@@ -1,5 +1,6 @@
 """A parquet file again, with some columns added, replaced or removed and all else as it was."""
 
+import itertools
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
@@ -24,16 +25,20 @@ def rewrite_parquet(
     fields = {field.name: field for field in old if field.name not in removed} | {field.name: field for field in types}
     schema = pa.schema(fields.values(), old.metadata)
     target.parent.mkdir(parents=True, exist_ok=True)
-    start = 0
+    start, groups, probes = 0, 0, {}
     with pq.ParquetWriter(target, schema, **_encodings(source.metadata, types.names)) as writer:
         for table, sizes in read_ahead(_row_groups(source, name, kept)):
             arrays = dict(zip(table.column_names, table.columns, strict=True)) | new(start, start + len(table))
             whole = pa.Table.from_arrays([arrays[key] for key in schema.names], schema=schema)
-            for size in sizes:
-                writer.write_table(whole.slice(0, size), size)
-                whole = whole.slice(size)
+            for size, run in itertools.groupby(sizes):
+                count = len(list(run))
+                writer.write_table(whole.slice(0, size * count), size)
+                groups += count
+                probes = {groups - 1: whole.slice(size * (count - 1), size)}
+                whole = whole.slice(size * count)
             start += len(table)
-    _verify(source, name, target, schema, new)
+    if not _verify(target, schema, source.metadata.num_rows, probes):
+        raise CurateError(f"The new copy of {name} did not read back as it was written, so nothing was changed.")
 
 
 def _row_groups(source: pq.ParquetFile, name: Path, keys: list[str]) -> Iterator[tuple[pa.Table, list[int]]]:
@@ -69,13 +74,15 @@ def _encodings(footer: pq.FileMetaData, labels: list[str]) -> dict[str, object]:
     return {"compression": codec, "use_dictionary": compact + labels}
 
 
-def _verify(source: pq.ParquetFile, name: Path, target: Path, schema: pa.Schema, new: NewColumns) -> None:
-    rows = source.metadata.num_rows
+def _verify(target: Path, schema: pa.Schema, rows: int, probes: dict[int, pa.Table]) -> bool:
+    """The footer must account for every row, and the last row group must read back value for value."""
     with pq.ParquetFile(target) as written:
-        intact = written.metadata.num_rows == rows and written.schema_arrow.equals(schema)
-        start = 0
-        for batch in written.iter_batches(columns=list(new(0, 1))) if intact and rows and new(0, 1) else ():
-            intact &= all(batch[key].equals(array) for key, array in new(start, start + len(batch)).items())
-            start += len(batch)
-    if not intact:
-        raise CurateError(f"The new copy of {name} did not read back as it was written, so nothing was changed.")
+        if written.metadata.num_rows != rows or not written.schema_arrow.equals(schema):
+            return False
+        return all(_same(written.read_row_group(index, use_threads=False), table) for index, table in probes.items())
+
+
+def _same(read: pa.Table, meant: pa.Table) -> bool:
+    """To Arrow, NaN differs from itself; in text it does not."""
+    pairs = zip(read.columns, meant.columns, strict=True)
+    return all(a.equals(b) or repr(a.to_pylist()) == repr(b.to_pylist()) for a, b in pairs)

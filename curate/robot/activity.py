@@ -57,8 +57,7 @@ class Activity:
             for start, stop in _bridge(list(zip(edges[::2], edges[1::2], strict=True)), pause - self.window)
             if travel[stop - 1] - (travel[start - 1] if start else 0) >= SMALLEST_MOVE_SECONDS * self.fps
         ]
-        sizes = ((1 / still[:, 0]) @ self.groups @ squared_steps).tolist()
-        return _bridge([self._sharpen(start, stop, sizes) for start, stop in runs], pause)
+        return _bridge(self._sharpen(runs, (1 / still[:, 0]) @ self.groups @ squared_steps), pause)
 
     def _noise(self, steps: np.ndarray, squared_steps: np.ndarray) -> np.ndarray:
         """The squared speed that white noise as rough as the nearby frames would reach.
@@ -76,13 +75,20 @@ class Activity:
         noise[:, -self.window :] *= self.window
         return noise
 
-    def _sharpen(self, start: int, stop: int, sizes: list[float]) -> tuple[int, int]:
-        """Averaging spreads a movement over its neighbours: give back the steps that are no larger than theirs."""
-        reach = self.reach
-        floor, limit = max([1.0, *sizes[max(0, start - 2 * reach) : start]]), min(start + reach, stop - 1)
-        start = next((step for step in range(start, limit) if sizes[step] > floor), limit)
-        floor, limit = max([1.0, *sizes[stop : stop + 2 * reach]]), max(stop - reach, start + 1)
-        return start, next((step for step in range(stop, limit, -1) if sizes[step - 1] > floor), limit)
+    def _sharpen(self, runs: list[tuple[int, int]], sizes: np.ndarray) -> list[tuple[int, int]]:
+        """Averaging spreads a movement into the stillness around it: give back the steps that are no larger."""
+        reach, sharpened = self.reach, []
+        for number, (start, stop) in enumerate(runs):
+            before = runs[number - 1][1] if number else 0
+            after = runs[number + 1][0] if number + 1 < len(runs) else len(sizes)
+            floor, limit = max([1.0, *sizes[max(before, start - 2 * reach) : start].tolist()]), start + reach
+            while start < limit and start < stop - 1 and sizes[start] <= floor:
+                start += 1
+            floor, limit = max([1.0, *sizes[stop : min(after, stop + 2 * reach)].tolist()]), stop - reach
+            while stop > limit and stop > start + 1 and sizes[stop - 1] <= floor:
+                stop -= 1
+            sharpened.append((start, stop))
+        return sharpened
 
 
 def smoothed_speeds(values: np.ndarray, fps: float, seconds: float = WINDOW_SECONDS) -> np.ndarray:

@@ -1,0 +1,41 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from tests.builders import build, so101_episodes
+from tests.support import shared
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_folders(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    os.environ.update(CURATE_HOME=str(home / "curate"), HF_HOME=str(home / "hf"), HF_HUB_OFFLINE="1")
+
+
+@pytest.fixture
+def real(tmp_path):
+    """A writable copy of a real dataset."""
+
+    def copy(name):
+        target = shutil.copytree(shared(f"data/{name}"), tmp_path / name, copy_function=shutil.copyfile)
+        for folder, _, _ in os.walk(target):
+            os.chmod(folder, 0o755)
+        return target
+
+    return copy
+
+
+@pytest.fixture(params=["v3.0", "v2.1"])
+def small(request, tmp_path):
+    """Twelve simulated SO-101 episodes, in each layout."""
+    return build(tmp_path / "small", so101_episodes(12), version=request.param)
+
+
+@pytest.fixture
+def v3(tmp_path):
+    return build(tmp_path / "v3", so101_episodes(12))
