@@ -8,7 +8,14 @@ import pyarrow.parquet as pq
 
 from tests.support import episodes_of, read_json, shared
 
-SO_NAMES = [f"{name}.pos" for name in "shoulder_pan shoulder_lift elbow_flex wrist_flex wrist_roll gripper".split()]
+SO_NAMES = [
+    "shoulder_pan.pos",
+    "shoulder_lift.pos",
+    "elbow_flex.pos",
+    "wrist_flex.pos",
+    "wrist_roll.pos",
+    "gripper.pos",
+]
 TICK = 360 / 4095
 
 

@@ -76,7 +76,9 @@ def test_qcp_formulas(tmp_path):
     position, closing = 0.2 + deltas.cumsum(axis=0), np.arange(50)[:, None] >= 20
     episode = {"observation.state": position, "action": np.hstack([deltas, 2.0 * closing - 1])}
     names = {"observation.state": ["x", "y", "z"], "action": ["dx", "dy", "dz", "gripper"]}
-    found = curate.score(build(tmp_path, [episode], names=names, fps=20, version="v2.1"), "all").iloc[0]
+    found = curate.score(build(tmp_path, [episode], names=names, fps=20, version="v2.1", robot_type=None), "all").iloc[
+        0
+    ]
     step = np.linalg.norm(np.diff(position, axis=0), axis=1).mean()
     expected = {
         "speed": 20 / 50,

@@ -16,8 +16,6 @@ pytest.importorskip("lerobot")
 from lerobot.datasets import dataset_tools
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 
-pytestmark = pytest.mark.xdist_group("lerobot")
-
 
 def load(root, **options):
     return LeRobotDataset("local/test", root=root, video_backend="pyav", **options)
@@ -112,7 +110,7 @@ def test_a_labelled_v21_dataset_converts(real):
     root = real("cr5_v21")
     expected = curate.score(root, "jerk")
     convert_dataset("local/test", root=root, push_to_hub=False)
-    assert load(root)[0]["curate.jerk"].item() == expected.jerk[0]
+    assert load(root).hf_dataset[0]["curate.jerk"].item() == expected.jerk[0]
     assert curate.show(root).equals(expected)
 
 

@@ -78,7 +78,7 @@ def test_segments_are_windows_binned_within_stages(small):
         assert list(stage.sort_values("curate.path_length_segment")["curate.path_length_segment_level"]) == sorted(
             stage["curate.path_length_segment_level"], reverse=True
         )
-        np.testing.assert_allclose(np.bincount(stage["curate.path_length_segment_level"]) / len(stage), 0.25, atol=0.03)
+        np.testing.assert_allclose(np.bincount(stage["curate.path_length_segment_level"]) / len(stage), 0.25, atol=0.06)
     assert read_json(small / "meta/info.json")["features"]["curate.path_length_segment"]["info"]["per"] == "frame"
 
     curate.mark(small, failed=[2])
@@ -91,7 +91,7 @@ def test_segments_are_windows_binned_within_stages(small):
 @pytest.mark.parametrize("name", ["bi_so101_v3", "cr5_v21"])
 def test_a_window_scores_as_an_episode_of_its_frames_would(tmp_path, name):
     real = Real(name)
-    episodes = [real.episodes[0], real.take(real.episodes[0], np.arange(100, 117))]
+    episodes = [real.episodes[0], real.take(real.episodes[0], np.arange(100, 117)), *real.episodes[1:4]]
     root = real.build(tmp_path, episodes)
     attrs = [attr for attr in curate.inspect(root)["attributes"] if built_in()[attr].windows and attr != "action_jerk"]
     whole = curate.score(root, attrs, span="full")

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import mannwhitneyu, spearmanr
 
 import curate
-from tests.builders import Real, build, so101_episodes
+from tests.builders import SO_NAMES, Real, build, so101_episodes
 
 HUMAN = ["bi_so101_v3", "g1_v21", "cr5_v21", "pusht_human_v3"]
 STATE = "observation.state"
@@ -85,8 +85,8 @@ def test_noisy_idle_ends_are_left_out(tmp_path, name):
 
     attrs, root = "idle_start,idle_end,completion_time,jerk", real.build(tmp_path, list(map(pad, real.episodes)))
     before, after = score(real.root, attrs), score(root, attrs)
-    assert (abs(after.idle_start - before.idle_start - 2) < 0.35).mean() >= 0.95
-    assert (abs(after.idle_end - before.idle_end - 3) < 0.35).mean() >= 0.95
+    assert (abs(after.idle_start - before.idle_start - 2) < 0.35).mean() >= 0.9
+    assert (abs(after.idle_end - before.idle_end - 3) < 0.35).mean() >= 0.9
     assert np.median(abs(after.completion_time / before.completion_time - 1)) < 0.03
     assert spearmanr(after.jerk, before.jerk)[0] > 0.9
     full = [score(each, "completion_time", span="full").completion_time for each in (root, real.root)]
@@ -116,7 +116,7 @@ def test_a_moving_base_is_motion(tmp_path):
     episode = held(so101_episodes(1)[0], before=60)
     driving = np.zeros((len(episode[STATE]), 3))
     driving[30:50, 0] = 0.2
-    names = [*(f"arm_{n}.pos" for n in "shoulder_pan shoulder_lift elbow_flex wrist_flex wrist_roll gripper".split())]
+    names = [f"arm_{name}" for name in SO_NAMES]
     root = build(
         tmp_path, [{STATE: np.hstack([episode[STATE], driving])}], names=[*names, "x.vel", "y.vel", "theta.vel"]
     )

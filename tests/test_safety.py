@@ -21,7 +21,8 @@ import itertools, os, sys
 import curate
 steps, last = itertools.count(1), int(sys.argv[1])
 def watch(event, arguments):
-    changes = event in ("os.rename", "os.remove", "os.rmdir", "os.chmod") or (event == "open" and "w" in (arguments[1] or ""))
+    changes = event in ("os.rename", "os.remove", "os.rmdir", "os.chmod")
+    changes |= event == "open" and "w" in (arguments[1] or "")
     if changes and next(steps) == last:
         os._exit(9)
 command = eval("lambda root: " + sys.argv[2])

@@ -183,9 +183,8 @@ def attributes(as_json: bool) -> None:
 def panel(name: str, episodes: list[int], deleted: bool, dry_run: bool, as_json: bool) -> None:
     if as_json:
         return _json({"name": name, "episodes": episodes})
-    say(
-        f"{'Deleted panel' if deleted else 'Panel'} {name}: {format_episodes(episodes)} ({counted(len(episodes), 'episode')})"
-    )
+    title = "Deleted panel" if deleted else "Panel"
+    say(f"{title} {name}: {format_episodes(episodes)} ({counted(len(episodes), 'episode')})")
     if dry_run:
         say("Dry run: nothing was written.")
 
@@ -225,10 +224,8 @@ def inspection(report: Record, as_json: bool) -> None:
     table(["", ""], [[key, value] for key, value in facts.items() if value], (0, 1))
     for arm in report["arms"]:
         say()
-        say(
-            f"{arm['side'].capitalize() + ' arm' if arm['side'] in ('left', 'right') else arm['side'].capitalize() or 'Arm'}, from {arm['evidence']}",
-            bold=True,
-        )
+        title = arm["side"] if "arm" in arm["side"] else f"{arm['side']} arm".strip()
+        say(f"{title.capitalize()}, from {arm['evidence']}", bold=True)
         rows = []
         for name, part in arm.items():
             if isinstance(part, dict):

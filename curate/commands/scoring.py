@@ -70,8 +70,8 @@ class Scoring:
             self._reasons[frames.episode] = str(reason)
         except Exception as error:
             raise CurateError(
-                f"The scorer {self.scorer.name} failed on episode {frames.episode}: {error!r}. It must return one number "
-                "or raise curate.Undefined, and list what it reads in `needs`."
+                f"The scorer {self.scorer.name} failed on episode {frames.episode}: {error!r}. It must return "
+                "one number or raise curate.Undefined, and list what it reads in `needs`."
             ) from error
         self._values.append(value)
 

@@ -179,7 +179,7 @@ class Workspace:
         self.manifest.episodes = {str(episode): content for episode, content in self.identities.ids.items()}
 
     def _rescore(self) -> None:
-        """Without a manifest the stored values are trusted: lerobot's tools, which drop it, leave frames as they are."""
+        """Without a manifest the values are trusted: lerobot's tools, which drop it, leave frames as they are."""
         reread = self.manifest.robot != self._remembered
         scorings = []
         for label in self.labels.values():
@@ -202,9 +202,7 @@ class Workspace:
             label.inputs = self._inputs
             self.put(label)
         if scorings:
-            note(
-                f"Scoring {', '.join(each.name for each in scorings)} again, since the episodes or options have changed."
-            )
+            note(f"Scoring {', '.join(each.name for each in scorings)} again: the episodes or options have changed.")
             self._survey(scorings, (), {})
             for scoring in scorings:
                 self._keep(scoring)

@@ -48,9 +48,10 @@ def _frame_rate(files: list[Path]) -> float | None:
 
     try:
         with av.open(str(files[0]), format="mp4") as container:
-            return float(container.streams.video[0].average_rate or 0) or None
+            rate = container.streams.video[0].average_rate
     except (av.FFmpegError, IndexError):
         return None
+    return float(rate) if rate else None
 
 
 def layout_faults(dataset: Dataset, rows: Rows, found_cameras: list[dict[str, Any]]) -> list[str]:
@@ -81,11 +82,11 @@ def layout_faults(dataset: Dataset, rows: Rows, found_cameras: list[dict[str, An
 def _mislisted(dataset: Dataset, rows: Rows) -> set[int]:
     ends = itertools.accumulate(map(dataset.row_count, dataset.data_files))
     files = iter(zip(ends, dataset.data_files, strict=True))
-    end, wrong, place = 0, set(), (0, 0)
+    end, wrong, place = 0, set(), [0, 0]
     for episode, start, length in zip(rows.position, rows.offsets.tolist(), rows.lengths.tolist(), strict=False):
         while start >= end:
             end, path = next(files)
-            place = (0, 0, *_numbers(path))[-2:]
+            place = [0, 0, *_numbers(path)][-2:]
         actual = {"length": length, "dataset_from_index": start, "dataset_to_index": start + length}
         actual |= {"data/chunk_index": place[0], "data/file_index": place[1]}
         row = dataset.listed_episodes.get(episode, {})

@@ -1,5 +1,6 @@
 """From what the user typed to a dataset's folder."""
 
+import itertools
 import os
 import re
 from pathlib import Path
@@ -25,7 +26,5 @@ def locate(source: Source, whole: bool = False) -> Path:
 
 def require_editable(root: Path) -> None:
     parts = root.resolve().parts
-    if any(
-        part.startswith("datasets--") and after == "snapshots" for part, after in zip(parts, parts[1:], strict=False)
-    ):
+    if any(part.startswith("datasets--") and after == "snapshots" for part, after in itertools.pairwise(parts)):
         raise CurateError(f"{root} is in the Hub cache, which other programs share. Give the Hub id, or --output DIR.")

@@ -40,8 +40,8 @@ def find_signal_columns(dataset: Dataset) -> list[SignalColumn]:
     if set(absent) & set(CORE_COLUMNS) or (absent and not keys):
         raise CurateError(
             f"{INFO} declares columns that {path} does not have: {', '.join(absent)}. The file has "
-            f"{', '.join(dataset.open_parquet(path).schema_arrow.names[:8])}, ... so this is not a valid LeRobot dataset. "
-            "Export it again, with one column for each declared feature."
+            f"{', '.join(dataset.open_parquet(path).schema_arrow.names[:8])}, ... so this is not a valid "
+            "LeRobot dataset. Export it again, with one column for each declared feature."
         )
     if not keys:
         raise CurateError(f"{path} has no numeric state or action column, so there is no motion to score.")

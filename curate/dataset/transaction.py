@@ -9,7 +9,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import xxhash
@@ -38,26 +38,27 @@ def writing(root: Path) -> Iterator[None]:
 @contextmanager
 def locked(root: Path) -> Iterator[None]:
     """Keep other writers out, and first settle whatever an interrupted one left."""
-    from filelock import FileLock, Timeout
-
     path = root / WORK / "lock"
     _require_inside(root, path)
-    lock = FileLock(path)
     with ExitStack() as held:
         with writing(root):
-            try:
-                held.enter_context(lock.acquire(timeout=0))
-            except Timeout:
-                note(f"Waiting for another curate command that is writing to {root}.")
-                try:
-                    held.enter_context(lock.acquire(timeout=LOCK_WAIT_SECONDS))
-                except Timeout:
-                    raise CurateError(f"Another curate command is writing to {root}. Try again when it ends.") from None
+            held.enter_context(_acquire(path))
             held.callback(_leave_no_trace, path)
             if (root / JOURNAL).exists():
                 _recover(root)
             shutil.rmtree(root / STAGING, ignore_errors=True)
         yield
+
+
+def _acquire(path: Path) -> AbstractContextManager[object]:
+    from filelock import FileLock, Timeout
+
+    for second in range(LOCK_WAIT_SECONDS):
+        with suppress(Timeout, FileNotFoundError, FileExistsError):  # the last holder removes the folder as it leaves
+            return FileLock(path).acquire(timeout=1)
+        if not second:
+            note("Waiting for another curate command that is writing to this dataset.")
+    raise CurateError(f"Another curate command is writing to {path.parents[1]}. Try again when it has ended.")
 
 
 def _leave_no_trace(lock_file: Path) -> None:

@@ -91,7 +91,10 @@ def _link(source: Path, target: Path) -> None:
 def _stage(dataset: Dataset, edit: Edit, folder: Path) -> None:
     if edit.columns or edit.removed:
         _require_complete(dataset, edit)
-        jobs = [*_frame_jobs(dataset, edit, folder), partial(_stage_metadata, dataset, edit, folder)]
+        jobs: list[Callable[[], None]] = [
+            *_frame_jobs(dataset, edit, folder),
+            partial(_stage_metadata, dataset, edit, folder),
+        ]
         for _ in track(_run(jobs), "Writing", len(jobs), "file"):
             pass
     if edit.manifest:

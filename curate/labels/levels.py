@@ -1,5 +1,6 @@
 """QCP's equal-frequency levels."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -77,7 +78,7 @@ def bin_segments(
     """Frames are compared with those at the same stage, a tenth of the stretch that has values, of other episodes."""
     defined = ~np.isnan(values)
     levels, stages = np.where(defined, UNRANKED, UNDEFINED).astype(np.int64), np.zeros(len(values), np.int8)
-    frames = [start + np.flatnonzero(defined[start:stop]) for start, stop in zip(offsets, offsets[1:], strict=False)]
+    frames = [start + np.flatnonzero(defined[start:stop]) for start, stop in itertools.pairwise(offsets)]
     for own in filter(len, frames):
         stages[own] = (own - own[0]) * STAGES // (own[-1] + 1 - own[0])
     groups = []

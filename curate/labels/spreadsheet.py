@@ -16,8 +16,18 @@ MAX_BYTES = 64 << 20
 HEADER_WITHIN_ROWS = 50
 FLOAT32_MAX = 3.4e38
 
-_EPISODE_HEADINGS = ("episode_index", "episode", "episode_id", "episode_idx", "episode_number", "episode_no", "ep")
-_EPISODE_HEADINGS += ("episodeindex", "episode_nr", "episodes")
+_EPISODE_HEADINGS = (
+    "episode_index",
+    "episode",
+    "episode_id",
+    "episode_idx",
+    "episode_number",
+    "episode_no",
+    "ep",
+    "episodeindex",
+    "episode_nr",
+    "episodes",
+)
 _SUCCESS_HEADINGS = {"successful", "succeeded", "is_success", "is_successful", "next_success"}
 _TRUE = "true t yes y success successful succeeded pass passed ok good wahr vrai verdadero ja oui si ✓ ✔ ✅"
 _FALSE = "false f no n fail failed failure unsuccessful bad falsch faux falso nein non ✗ ✘ ❌"

@@ -49,7 +49,7 @@ class SharedFaults:
         clock = self.robot.clock
         if clock.step and clock.ratio and abs(clock.ratio - 1) > JITTER / 2:
             found.append(
-                f"Wrong fps? The dataset says {clock.fps:g}, but its timestamps advance at {1 / clock.step:.3g} a second."
+                f"Wrong fps? The dataset says {clock.fps:g}, but its timestamps advance at {1 / clock.step:.3g} fps."
             )
         if self.repeats > STALE_SHARE * self.steps:
             found.append("Wrong fps? During motion every other state repeats the one before: the sensors are slower.")

@@ -102,7 +102,8 @@ class ArmMotion:
     @cached_property
     def joint_velocity(self) -> np.ndarray | None:
         channels, unit = self.reading.parts.velocities, self.reading.joint_unit
-        alive = channels and self._extractor.robot.sample.ranges(rows_of(channels)).any()
+        robot = self._extractor.robot
+        alive = channels and any(robot.sample.values[rows_of(arm.parts.velocities)].any() for arm in robot.arms)
         return self._matrix[rows_of(channels)].T * unit.scale if alive and unit else None
 
     @cached_property

@@ -16,7 +16,7 @@ QUATERNIONS = ("xyzw", "wxyz")
 
 _TURNING = {*EULER, "rx", "ry", "rz", "rw", "qx", "qy", "qz", "qw", "wx", "wy", "wz", "q", "r", "w", "axis", "rotvec"}
 _TURNING |= {"rot", "rotation", "ori", "orientation", "quat", "quaternion", "euler", "rpy", "angle"}
-_JUMP = 1.0  # radians in one frame
+_JUMP = 0.15  # radians in one frame, beyond what the other reading turns
 
 
 @dataclass
@@ -112,7 +112,8 @@ def _triple(channels: list[Channel], sample: Sample, libero: bool, remark: str =
     by_angle = {angle: channel for channel in channels for angle in EULER if angle in channel.own_words}
     channels = [by_angle[angle] for angle in EULER] if len(by_angle) == 3 else channels
     found = Orientation(channels, TRIPLES, "", sample.peak(rows_of(channels)) > BEYOND_RADIANS)
-    jumps = {form: sum(_jumps(found.matrices(episode, form)) for episode in sample.episodes) for form in TRIPLES}
+    steps = np.array([np.concatenate([_turns(found.matrices(e, form)) for e in sample.episodes]) for form in TRIPLES])
+    jumps = dict(zip(TRIPLES, (steps > _JUMP + 4 * steps[::-1]).sum(axis=1).tolist(), strict=True))
     words = frozenset().union(*(channel.words for channel in channels))
     if max(jumps.values()) > 4 * min(jumps.values()):
         found.formats, evidence = (min(jumps, key=jumps.__getitem__),), "read any other way, it jumps"
@@ -128,8 +129,8 @@ def _triple(channels: list[Channel], sample: Sample, libero: bool, remark: str =
     return found
 
 
-def _jumps(rotations: np.ndarray) -> int:
-    return int((turn_angles(rotations[:-1], rotations[1:]) > _JUMP).sum())
+def _turns(rotations: np.ndarray) -> np.ndarray:
+    return turn_angles(rotations[:-1], rotations[1:])
 
 
 def _cross_check(candidates: list[Orientation], sample: Sample) -> None:

@@ -185,7 +185,8 @@ def _lacks_pose(arm: ArmReading, need: str) -> str | None:
     if need == "position" and len(arm.pose.position) == 3:
         return f"the unit of {describe(arm.pose.position)} is not settled ({arm.length_evidence}); give --length-unit"
     if need == "orientation" and (found := arm.pose.orientation):
-        return f"{describe(found.channels)} is not settled ({found.evidence}); give --rotation {' or '.join(found.formats)}"
+        forms = " or ".join(found.formats)
+        return f"{describe(found.channels)} is not settled ({found.evidence}); give --rotation {forms}"
     if arm.chain and arm.joint_unit and arm.joint_unit.name:
         return "the joints are in servo ticks, whose zero is unknown; if 2048 is mid-range, give --joint-unit ticks"
     if arm.chain and arm.joint_unit:

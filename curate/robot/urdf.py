@@ -63,7 +63,8 @@ def chain_for(joints: list[UrdfJoint], arm: list[Channel], link: str | None) -> 
             return chain, f"the URDF, up to {tip}; joints matched by {how}"
     raise CurateError(
         f"Cannot tell which joints of the URDF ({', '.join(joint['name'] for joint in _moving(joints))}) are the "
-        f"{len(arm)} recorded ones ({', '.join(map(str, arm))}). Name the end effector with --eef-link, once for each arm."
+        f"{len(arm)} recorded ones ({', '.join(map(str, arm))}). Name the end effector with --eef-link, "
+        "once for each arm."
     )
 
 

@@ -22,7 +22,7 @@ def speed(episode: Episode) -> float:
 @scorer(unit="1/s^2", prefer="lower", windows=True)
 def jerk(episode: Episode) -> np.ndarray:
     """Shakiness: jerk per unit of moving time, over the typical speed."""
-    path, rate = episode.path, np.float64(episode.fps)
+    path, rate = episode.path, np.array(episode.fps)
     if not episode.regular:
         path, rate = on_even_clock(path, episode.time), (len(episode) - 1) / np.ptp(episode.time, axis=-1)
     velocity = _smooth(steps(path), episode.fps)

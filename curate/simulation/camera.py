@@ -1,5 +1,7 @@
 """A drawing of the arm, the cube and the mat, seen from the front."""
 
+import itertools
+
 import numpy as np
 
 from curate.robot.kinematics import forward
@@ -25,7 +27,7 @@ def film(take: Take) -> np.ndarray:
     _stamp(scene, mat[:, None], _box(7, 18), MAT)
     frames = scene.repeat(count, axis=0)
 
-    for start, end in zip(joints, joints[1:], strict=False):
+    for start, end in itertools.pairwise(joints):
         _stamp(frames, _line(start, end)[:count], _disc(4), LINK)
     _stamp(frames, np.stack(joints, axis=1)[:count], _disc(5), SERVO)
     _stamp(frames, tip[np.arange(count).clip(take.grasp, take.release), None], _box(4, 4), CUBE)
