@@ -4,13 +4,13 @@ import functools
 
 import numpy as np
 import pytest
-from scipy.stats import mannwhitneyu, spearmanr
+from scipy.stats import spearmanr
 
 import curate
 from tests.builders import SO_NAMES, Real, build, so101_episodes
+from tests.plants import STATE, auroc, cut_every_fifth, freeze, pad, shake
 
 HUMAN = ["bi_so101_v3", "g1_v21", "cr5_v21", "pusht_human_v3"]
-STATE = "observation.state"
 
 load = functools.cache(Real)
 
@@ -19,23 +19,12 @@ def score(root, attr, **options):
     return curate.score(root, attr, dry_run=True, **options)
 
 
-def auroc(higher, lower):
-    return mannwhitneyu(higher, lower).statistic / len(higher) / len(lower)
-
-
 @pytest.mark.parametrize("name", HUMAN)
 @pytest.mark.parametrize("hertz", [None, 4])
 def test_planted_shake_is_caught(tmp_path, name, hertz):
     real, random = load(name), np.random.default_rng(0)
-
-    def shake(episode):
-        phases = 2 * np.pi * (hertz or 0) * episode["timestamp"][:, None] + random.uniform(0, 6, len(real.ranges))
-        noise = np.sin(phases) if hertz else random.normal(0, 0.5, phases.shape)
-        return episode | {STATE: episode[STATE] + 0.01 * real.ranges * noise}
-
-    found = score(
-        real.build(tmp_path, [shake(e) if n % 3 == 0 else e for n, e in enumerate(real.episodes)]), "jerk,sparc"
-    )
+    episodes = [shake(real, e, random, hertz) if n % 3 == 0 else e for n, e in enumerate(real.episodes)]
+    found = score(real.build(tmp_path, episodes), "jerk,sparc")
     shaken = found.episode_index % 3 == 0
     assert auroc(found.jerk[shaken], found.jerk[~shaken]) >= 0.95
     assert auroc(found.sparc[~shaken], found.sparc[shaken]) >= 0.9
@@ -44,13 +33,11 @@ def test_planted_shake_is_caught(tmp_path, name, hertz):
 @pytest.mark.parametrize("name", [*HUMAN, "metaworld_mixed_v3"])
 def test_a_freeze_is_a_pause_and_does_not_look_smooth(tmp_path, name):
     real = load(name)
-
-    def freeze(episode):
-        rows = np.arange(len(episode[STATE]))
-        return real.take(episode, np.insert(rows, len(rows) // 2, [len(rows) // 2] * 3 * real.fps))
-
     attrs = "jerk,pauses,completion_time"
-    before, after = score(real.root, attrs), score(real.build(tmp_path, list(map(freeze, real.episodes))), attrs)
+    before, after = (
+        score(real.root, attrs),
+        score(real.build(tmp_path, [freeze(real, e) for e in real.episodes]), attrs),
+    )
     assert (after.jerk / before.jerk).min() > 0.95
     added = after.pauses * after.completion_time - before.pauses * before.completion_time
     assert np.median(added) == pytest.approx(3, abs=0.15)
@@ -75,15 +62,10 @@ def test_the_episode_that_ran_out_of_time_is_not_called_smooth(caplog):
 @pytest.mark.parametrize("name", HUMAN)
 def test_noisy_idle_ends_are_left_out(tmp_path, name):
     real, random = load(name), np.random.default_rng(0)
-
-    def pad(episode):
-        last = len(episode[STATE]) - 1
-        rows = np.arange(-2 * real.fps, last + 1 + 3 * real.fps)
-        padded = real.take(episode, rows.clip(0, last))
-        noise = random.normal(0, 0.002, padded[STATE].shape) * real.ranges
-        return padded | {STATE: padded[STATE] + noise * ((rows < 0) | (rows > last))[:, None]}
-
-    attrs, root = "idle_start,idle_end,completion_time,jerk", real.build(tmp_path, list(map(pad, real.episodes)))
+    attrs, root = (
+        "idle_start,idle_end,completion_time,jerk",
+        real.build(tmp_path, [pad(real, e, random) for e in real.episodes]),
+    )
     before, after = score(real.root, attrs), score(root, attrs)
     assert (abs(after.idle_start - before.idle_start - 2) < 0.35).mean() >= 0.9
     assert (abs(after.idle_end - before.idle_end - 3) < 0.35).mean() >= 0.9
@@ -127,10 +109,7 @@ def test_a_moving_base_is_motion(tmp_path):
 def test_takes_cut_short_do_not_win_on_speed(tmp_path, name):
     real, best = load(name), []
     for share in range(5):
-        episodes = [
-            real.take(e, np.arange(int(0.4 * len(e[STATE])))) if n % 5 == share else e
-            for n, e in enumerate(real.episodes)
-        ]
+        episodes = cut_every_fifth(real, share)
         found = score(real.build(tmp_path / str(share), episodes), "speed")
         best += list(found.speed_level[share::5] == 3)
     assert np.mean(best) <= 0.1

@@ -1,70 +1,52 @@
-"""The commands' arguments. Each calls the public function of the same name."""
+"""The commands' arguments. Each passes them to the public function of the same name."""
 
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import curate
-from curate.cli import render
-from curate.cli.options import (
-    Bins,
-    By,
-    DatasetArgument,
-    DryRun,
-    Json,
-    Output,
-    Prefer,
-    StoredLabels,
-    option,
-    with_robot_options,
-)
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
+from curate.cli import options, render
+from curate.cli.options import listed
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        typer.echo(version("lerobot-curate"))
-        raise typer.Exit
+class InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
-@app.callback()
-def overview(
-    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
-) -> None:
+@click.group(cls=InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="lerobot-curate", message="%(version)s")
+def app() -> None:
     """Score the demonstrations in a LeRobot dataset, and write the labels back as columns.
 
     \b
       curate demo                  try it on a small simulated dataset
       curate inspect               in a dataset's folder: what is there, and what is wrong
       curate score --attr jerk     rank its episodes, and store scores and levels
+
+    A command's DATASET is a folder or a Hub id, by default the current folder.
     """
 
 
 @app.command()
-def demo(
-    folder: Annotated[
-        str | None, typer.Argument(metavar="[DATASET]", help="A new folder; curate-demo by default.")
-    ] = None,
-    output: Annotated[str | None, option("--output", "The same as DATASET.", "DIR")] = None,
-    seed: Annotated[int, option("--seed", "Another seed gives other episodes.", "N")] = 0,
-    json: Json = False,
-) -> None:
-    """Simulate a small SO-101 dataset and curate it."""
-    render.demo(curate.demo.results(output or folder, seed=seed), json)
+@click.argument("folder", metavar="[DATASET]", required=False)
+@click.option("--output", metavar="DIR", help="The same as DATASET.")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Another seed gives other episodes.")
+@options.as_json
+def demo(folder: str | None, output: str | None, seed: int, as_json: bool) -> None:
+    """Simulate a small SO-101 dataset and curate it.
+
+    DATASET is a new folder, by default curate-demo.
+    """
+    render.demo(curate.demo.results(output or folder, seed=seed), as_json)
 
 
 @app.command()
-@with_robot_options
-def inspect(dataset: DatasetArgument = ".", json: Json = False, dry_run: DryRun = False, **robot: Any) -> None:
+@options.dataset
+@options.dry_run
+@options.as_json
+@options.robot
+def inspect(as_json: bool, **arguments: Any) -> None:
     """Show how the robot is read, what is wrong, and what can be scored.
 
     \b
@@ -73,26 +55,21 @@ def inspect(dataset: DatasetArgument = ".", json: Json = False, dry_run: DryRun 
 
     Options that describe the robot are remembered in the dataset; the value `auto` forgets one.
     """
-    render.inspection(curate.inspect(dataset, dry_run=dry_run, **robot), json)
+    render.inspection(curate.inspect(**arguments), as_json)
 
 
 @app.command()
-@with_robot_options
-def score(
-    dataset: DatasetArgument = ".",
-    attr: Annotated[list[str] | None, option("--attr", "Attributes, roboeval, all, or FILE.py:NAME.", "A[,B]")] = None,
-    describe: Annotated[bool, option("--list", "Describe the attributes.")] = False,
-    span: Annotated[str, option("--span", "Leave out idle ends (the default), or not.", "active|full")] = "active",
-    tilt_axis: Annotated[str, option("--tilt-axis", "The end-effector axis for tilt; z by default.", "x|y|z")] = "z",
-    name: Annotated[str | None, option("--as", "Store a single attribute under this name.", "NAME")] = None,
-    bins: Bins = None,
-    prefer: Prefer = None,
-    by: By = None,
-    dry_run: DryRun = False,
-    output: Output = None,
-    json: Json = False,
-    **robot: Any,
-) -> None:
+@options.dataset
+@listed("--attr", metavar="A[,B]", help="Attributes, roboeval, all, or FILE.py:NAME.")
+@click.option("--list", "describe", is_flag=True, help="Describe the attributes.")
+@click.option("--span", default="active", metavar="active|full", help="Leave out idle ends (the default), or not.")
+@click.option("--tilt-axis", default="z", metavar="x|y|z", help="The end-effector axis for tilt; z by default.")
+@click.option("--as", "name", metavar="NAME", help="Store a single attribute under this name.")
+@options.binning
+@options.writes
+@options.as_json
+@options.robot
+def score(as_json: bool, describe: bool, attr: str | None, **arguments: Any) -> None:
     """Score the episodes, and store scores and levels as columns.
 
     \b
@@ -103,144 +80,91 @@ def score(
     Options that describe the robot are remembered in the dataset; the value `auto` forgets one.
     """
     if describe:
-        return render.attributes(json)
-    results = curate.score.results(
-        dataset,
-        attr or (),
-        span=span,
-        tilt_axis=tilt_axis,
-        bins=bins,
-        prefer=prefer,
-        by=by,
-        name=name,
-        dry_run=dry_run,
-        output=output,
-        **robot,
-    )
-    render.summary(results, json)
+        return render.attributes(as_json)
+    render.summary(curate.score.results(attr=attr or (), **arguments), as_json)
 
 
 @app.command()
-def label(
-    dataset: DatasetArgument = ".",
-    attr: StoredLabels = None,
-    bins: Bins = None,
-    prefer: Prefer = None,
-    by: By = None,
-    segments: Annotated[bool, option("--segments", "Label each frame by a window around it.")] = False,
-    window: Annotated[int | None, option("--window", "Frames on either side, for segments; 8 by default.", "N")] = None,
-    dry_run: DryRun = False,
-    output: Output = None,
-    json: Json = False,
-) -> None:
+@options.dataset
+@options.stored_labels
+@options.binning
+@click.option("--segments", is_flag=True, help="Label each frame by a window around it.")
+@click.option("--window", type=int, metavar="N", help="Frames on either side, for segments; 8 by default.")
+@options.writes
+@options.as_json
+def label(as_json: bool, attr: str | None, **arguments: Any) -> None:
     """Bin stored scores again, or label segments.
 
     \b
       curate label --attr speed --bins 3 --prefer lower
       curate label --attr eef_speed --segments
     """
-    results = curate.label.results(
-        dataset,
-        attr or (),
-        bins=bins,
-        prefer=prefer,
-        by=by,
-        segments=segments,
-        window=window,
-        dry_run=dry_run,
-        output=output,
-    )
-    render.summary(results, json)
+    render.summary(curate.label.results(attr=attr or (), **arguments), as_json)
 
 
 @app.command()
-def mark(
-    dataset: DatasetArgument = ".",
-    file: Annotated[
-        str | None, option("--from", "A CSV with an episode column, or a file that drop saved.", "FILE")
-    ] = None,
-    failed: Annotated[list[str] | None, option("--failed", "Episodes that failed, or `rest`.", "3,7")] = None,
-    succeeded: Annotated[list[str] | None, option("--succeeded", "Episodes that succeeded, or `rest`.", "0-2")] = None,
-    unknown: Annotated[list[str] | None, option("--unknown", "Episodes whose success mark to take back.", "5")] = None,
-    attr: Annotated[list[str] | None, option("--attr", "Only these columns of the CSV.", "A[,B]")] = None,
-    prefer: Prefer = None,
-    dry_run: DryRun = False,
-    output: Output = None,
-    json: Json = False,
-) -> None:
+@options.dataset
+@click.option("--from", "file", metavar="FILE", help="A CSV with an episode column, or a file that drop saved.")
+@listed("--failed", metavar="3,7", help="Episodes that failed, or `rest`.")
+@listed("--succeeded", metavar="0-2", help="Episodes that succeeded, or `rest`.")
+@listed("--unknown", metavar="5", help="Episodes whose success mark to take back.")
+@listed("--attr", metavar="A[,B]", help="Only these columns of the CSV.")
+@options.prefer
+@options.writes
+@options.as_json
+def mark(as_json: bool, **arguments: Any) -> None:
     """Store your own per-episode values, such as success.
 
     \b
       curate mark --failed 3,7 --succeeded rest
       curate mark --from ratings.csv
     """
-    results = curate.mark.results(
-        dataset,
-        file,
-        failed=_joined(failed),
-        succeeded=_joined(succeeded),
-        unknown=_joined(unknown),
-        attr=_joined(attr),
-        prefer=prefer,
-        dry_run=dry_run,
-        output=output,
-    )
-    render.summary(results, json)
-
-
-def _joined(repeated: list[str] | None) -> str | None:
-    return ",".join(repeated) if repeated else None
+    render.summary(curate.mark.results(**arguments), as_json)
 
 
 @app.command()
-def show(
-    dataset: DatasetArgument = ".",
-    attr: StoredLabels = None,
-    by: Annotated[str | None, option("--by", "The label to rank by; the first by default.", "A")] = None,
-    csv: Annotated[str | None, option("--csv", "Write the table to this file instead.", "FILE")] = None,
-    json: Json = False,
-) -> None:
+@options.dataset
+@options.stored_labels
+@click.option("--by", metavar="A", help="The label to rank by; the first by default.")
+@click.option("--csv", metavar="FILE", help="Write the table to this file instead.")
+@options.as_json
+def show(as_json: bool, **arguments: Any) -> None:
     """Show the stored labels as a ranked table.
 
     \b
       curate show --by jerk
       curate show --csv labels.csv
     """
-    render.ranking(curate.show.results(dataset, attr, by=by, csv=csv), json, csv)
+    render.ranking(curate.show.results(**arguments), as_json, arguments["csv"])
 
 
 @app.command()
-def panel(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The panel's name.")],
-    dataset: DatasetArgument = ".",
-    episodes: Annotated[list[str] | None, option("--episodes", "Its episodes; without, show them.", "0-9,14")] = None,
-    delete: Annotated[bool, option("--delete", "Remove the panel.")] = False,
-    dry_run: DryRun = False,
-    output: Output = None,
-    json: Json = False,
-) -> None:
+@click.argument("name")
+@options.dataset
+@listed("--episodes", metavar="0-9,14", help="Its episodes; without this, show them.")
+@click.option("--delete", is_flag=True, help="Remove the panel.")
+@options.writes
+@options.as_json
+def panel(as_json: bool, **arguments: Any) -> None:
     """Name a set of trusted episodes.
 
     \b
       curate panel clean_panel --episodes 0-9,14
     """
-    chosen = curate.panel(dataset, name, _joined(episodes), delete=delete, dry_run=dry_run, output=output)
-    render.panel(name, chosen, delete, dry_run, json)
+    render.panel(arguments["name"], curate.panel(**arguments), arguments["delete"], arguments["dry_run"], as_json)
 
 
 @app.command()
-def drop(
-    dataset: DatasetArgument = ".",
-    attr: StoredLabels = None,
-    everything: Annotated[bool, option("--all", "Give back the original content, as resumed recording needs.")] = False,
-    dry_run: DryRun = False,
-    output: Output = None,
-    json: Json = False,
-) -> None:
+@options.dataset
+@options.stored_labels
+@click.option("--all", is_flag=True, help="Give back the original content, as resumed recording needs.")
+@options.writes
+@options.as_json
+def drop(as_json: bool, **arguments: Any) -> None:
     """Remove labels. Marks and panels are saved to a file first.
 
     \b
       curate drop --attr jerk
       curate drop --all
     """
-    render.dropped(curate.drop(dataset, attr, all=everything, dry_run=dry_run, output=output), json)
+    render.dropped(curate.drop(**arguments), as_json)

@@ -1,31 +1,48 @@
 """The options that several commands share."""
 
-import functools
-import inspect
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from curate.robot.options import CHOICES, PER_ARM, flag
 
-
-def option(name: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(name, help=help, metavar=metavar, show_default=False)
+Decorator = Callable[[Any], Any]
 
 
-DatasetArgument = Annotated[
-    str, typer.Argument(metavar="[DATASET]", help="A folder or a Hub id; by default this folder.", show_default=False)
-]
-Json = Annotated[bool, option("--json", "Print JSON alone.")]
-DryRun = Annotated[bool, option("--dry-run", "Write nothing.")]
-Output = Annotated[str | None, option("--output", "Write a changed copy there, and leave the dataset as it is.", "DIR")]
-Bins = Annotated[int | None, option("--bins", "How many levels: 4, unless set before.", "N")]
-Prefer = Annotated[str | None, option("--prefer", "Which end gets the best level.", "lower|higher")]
-By = Annotated[
-    str | None, option("--by", "Bin within each task (the default), over all, or by a mark.", "task|none|MARK")
-]
-StoredLabels = Annotated[list[str] | None, option("--attr", "Stored labels, separated by commas.", "A[,B]")]
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def listed(*names: str, metavar: str, help: str) -> Decorator:
+    """A comma-separated list. Giving the option twice adds to it."""
+    return click.option(
+        *names,
+        multiple=True,
+        metavar=metavar,
+        help=help,
+        callback=lambda _, __, parts: ",".join(parts) if parts else None,
+    )
+
+
+dataset = click.argument("dataset", default=".")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
+dry_run = click.option("--dry-run", is_flag=True, help="Write nothing.")
+writes = together(
+    dry_run, click.option("--output", metavar="DIR", help="Write a changed copy there, and leave the dataset as it is.")
+)
+stored_labels = listed("--attr", metavar="A[,B]", help="Stored labels.")
+prefer = click.option("--prefer", metavar="lower|higher", help="Which end gets the best level.")
+binning = together(
+    click.option("--bins", type=int, metavar="N", help="How many levels: 4, unless set before."),
+    prefer,
+    click.option("--by", metavar="task|none|MARK", help="Bin within each task (the default), over all, or by a mark."),
+)
 
 _ROBOT = {
     "robot": ("The built-in kinematics to use.", None),
@@ -39,25 +56,9 @@ _ROBOT = {
     "urdf": ("Kinematics for any other robot.", "FILE"),
     "eef_link": ("The URDF's end-effector link; once for each arm.", "LINK"),
 }
-
-
-def with_robot_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Spell out the command's `**robot` as options."""
-    signature = inspect.signature(command)
-    added = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[
-                list[str] | None if name in PER_ARM else str | None,
-                option(flag(name), help, metavar or "|".join(CHOICES[name])),
-            ],
-        )
+robot = together(
+    *(
+        click.option(flag(name), multiple=name in PER_ARM, metavar=metavar or "|".join(CHOICES[name]), help=help)
         for name, (help, metavar) in _ROBOT.items()
-    ]
-    parameters = [*list(signature.parameters.values())[:-1], *added]
-    wrapper: Any = functools.wraps(command)(lambda **arguments: command(**arguments))
-    wrapper.__signature__ = signature.replace(parameters=parameters)
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapper
+    )
+)

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from curate.cli.text import number, say, shorten, table
 from curate.episode_list import format_episodes
@@ -25,7 +25,7 @@ MOST_TABLES = 3  # with more labels, each gets one line
 
 
 def _json(content: Any) -> None:
-    typer.echo(json.dumps(content, allow_nan=False))
+    click.echo(json.dumps(content, allow_nan=False))
 
 
 def summary(results: "Results", as_json: bool) -> None:

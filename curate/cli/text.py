@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-import typer
+import click
 
 
 def plain(text: str) -> str:
@@ -12,7 +12,7 @@ def plain(text: str) -> str:
 
 
 def say(text: str = "", bold: bool = False) -> None:
-    typer.secho(plain(text), bold=bold or None)
+    click.secho(plain(text), bold=bold or None)
 
 
 def shorten(text: str, width: int) -> str:
@@ -31,4 +31,4 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]], left: Collecti
     heading, *lines = (layout.format(*row).rstrip() for row in cells)
     if heading:
         say(heading, bold=True)
-    typer.echo("\n".join(lines))
+    click.echo("\n".join(lines))

@@ -73,7 +73,8 @@ def _examine(
     fact.moves, fact.active_frames = bool(motion.movements), span.stop - span.start
     fact.duration = Episode(motion, span).duration
     fact.outline = motion.outline((span.start + WAYPOINTS * (fact.active_frames - 1)).astype(int))
-    fact.extent, fact.mean_speed = motion.extent, motion.distance / fact.duration
+    fact.extent, distance = motion.reach_and_distance()
+    fact.mean_speed = distance / fact.duration
     return motion, span
 
 

@@ -162,18 +162,11 @@ class Motion:
         self.watched = extractor.watched(matrix, self.path)
         self.movements = extractor.activity.movements(self.watched) if robot.arms else [(0, self.length - 1)]
 
-    @property
-    def extent(self) -> float:
-        """How far the arms get from where they start."""
-        away = self.path[:, :: max(1, self.length // 64)] - self.path[:, :1]
-        return float(np.einsum("ij,ij->j", away, away).max()) ** 0.5
-
-    @property
-    def distance(self) -> float:
-        """How far the arms travel, in strides of about a tenth of a second, which leave out sensor noise."""
-        stride = max(1, round(self.robot.clock.fps / 10))
-        strides = self.path[:, stride::stride] - self.path[:, :-stride:stride]
-        return float(np.sqrt(np.einsum("ij,ij->j", strides, strides)).sum())
+    def reach_and_distance(self) -> tuple[float, float]:
+        """How far the arms get from their start, and how far they travel. Long strides leave out sensor noise."""
+        points = self.path[:, :: max(1, round(self.robot.clock.fps / 10))].copy()
+        away, strides = points - points[:, :1], points[:, 1:] - points[:, :-1]
+        return float((away * away).sum(axis=0).max()) ** 0.5, float(np.sqrt((strides * strides).sum(axis=0)).sum())
 
     def outline(self, frames: np.ndarray) -> np.ndarray:
         """The robot and its scene at a few frames, (frames, n), on scales that compare across episodes."""

@@ -41,7 +41,7 @@ def merge_options(remembered: Mapping[str, Any], given: Mapping[str, Any]) -> di
     for name, value in given.items():
         if name not in (known := RobotOptions.__annotations__):
             raise CurateError(f"There is no option {name!r}.{did_you_mean(name, known)}")
-        if value in (AUTO, [AUTO]):
+        if value in (AUTO, [AUTO], (AUTO,)):
             merged.pop(name, None)
         elif value and name == "urdf":
             from curate.robot.urdf import read_urdf

@@ -132,6 +132,8 @@ def length_unit(position: list[Channel], sample: Sample, given: str | None) -> t
 
 def unwrap(values: np.ndarray, period: np.ndarray) -> np.ndarray:
     """Remove jumps of about one period from (channels, frames) values."""
+    if values.max() - values.min() < 0.75 * period.min():
+        return values
     steps = values[:, 1:] - values[:, :-1]
     if np.abs(steps).max(initial=0) < 0.75 * period.min():
         return values
