@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -67,6 +68,15 @@ def list_files(folder: Path, hidden: bool = False) -> list[Path]:
         folders[:] = sorted(name for name in folders if hidden or not name.startswith("."))
         found += [Path(parent, name) for name in names if hidden or not name.startswith(".")]
     return sorted(found)
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    """Only for videos: lerobot's tools edit other files in place, which would reach the original."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source.resolve(), target)
+    except OSError:  # another file system
+        shutil.copyfile(source, target)
 
 
 def stamp(path: Path) -> Stamp:

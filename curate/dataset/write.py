@@ -1,6 +1,5 @@
 """The one writer: label columns into the frames, the features, the episode metadata and the statistics."""
 
-import os
 import shutil
 import tempfile
 from collections import deque
@@ -18,7 +17,7 @@ import pyarrow.parquet as pq
 
 from curate.dataset.arrays import to_arrow, to_matrix, to_singleton_lists
 from curate.dataset.columns import Column, Rows
-from curate.dataset.files import list_files, read_json, read_jsonl, reading, write_json, write_jsonl
+from curate.dataset.files import link_or_copy, list_files, read_json, read_jsonl, reading, write_json, write_jsonl
 from curate.dataset.layout import EPISODE_STATS_V2, EPISODES_V2, INFO, MANIFEST, STATS, Dataset
 from curate.dataset.rewrite import rewrite_parquet
 from curate.dataset.transaction import WORK, transaction, writing
@@ -76,16 +75,8 @@ def write_copy(dataset: Dataset, edit: Edit, output: Path) -> None:
         for name in track(names, "Copying", len(names), "file"):
             if not (copy / name).exists():
                 (copy / name).parent.mkdir(parents=True, exist_ok=True)
-                (_link if name.parts[0] == "videos" else shutil.copyfile)(dataset.root / name, copy / name)
+                (link_or_copy if name.parts[0] == "videos" else shutil.copyfile)(dataset.root / name, copy / name)
         dataset.require_unchanged()
-
-
-def _link(source: Path, target: Path) -> None:
-    """Only for videos: lerobot's tools edit other files in place, which would reach the original."""
-    try:
-        os.link(source.resolve(), target)
-    except OSError:  # another file system
-        shutil.copyfile(source, target)
 
 
 def _stage(dataset: Dataset, edit: Edit, folder: Path) -> None:
