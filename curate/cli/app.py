@@ -88,6 +88,7 @@ def score(as_json: bool, describe: bool, attr: str | None, **arguments: Any) -> 
 @options.dataset
 @options.stored_labels
 @options.binning
+@click.option("--prompt/--no-prompt", default=None, help="Put the levels in the task text, or take them out.")
 @click.option("--segments", is_flag=True, help="Label each frame by a window around it.")
 @click.option("--window", type=int, metavar="N", help="Frames on either side, for segments; 8 by default.")
 @options.writes
@@ -97,6 +98,7 @@ def label(as_json: bool, attr: str | None, **arguments: Any) -> None:
 
     \b
       curate label --attr speed --bins 3 --prefer lower
+      curate label --attr jerk --prompt
       curate label --attr eef_speed --segments
     """
     render.summary(curate.label.results(attr=attr or (), **arguments), as_json)

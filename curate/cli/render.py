@@ -38,6 +38,7 @@ def summary(results: "Results", as_json: bool) -> None:
             _outcomes(results) if label.name == "success" else _extremes(results, label)
             say()
     _unranked([record for record in results.records if record["reason"]])
+    _prompts(results)
     columns = [f"curate.{label.name}" for label in results.labels]
     if not results.written:
         say("Dry run: nothing was written.")
@@ -46,6 +47,16 @@ def summary(results: "Results", as_json: bool) -> None:
             f"{columns[0]} and {columns[0]}_level" if len(columns) == 1 else f"{len(columns)} labels and their levels"
         )
         say(f"Wrote {what} to {results.written}. `curate show` lists every episode.")
+
+
+def _prompts(results: "Results") -> None:
+    if prompts := results.details.get("prompts"):
+        say("Levels are in the task text. At inference, ask for the best:", bold=True)
+        for prompt in prompts[:MOST_GROUPS]:
+            say(f"  {prompt}")
+        if more := prompts[MOST_GROUPS:]:
+            say(f"  and likewise for {len(more)} more")
+        say()
 
 
 def _outcomes(results: "Results") -> None:

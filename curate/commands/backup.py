@@ -2,14 +2,15 @@
 
 import itertools
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from curate.commands.workspace import Workspace
-from curate.dataset.files import read_json
+from curate.dataset.files import read_json, write_json
 from curate.dataset.transaction import WORK
 from curate.errors import CurateError
 from curate.feedback import counted, note
@@ -25,7 +26,7 @@ _SHAPE = {
 }
 
 
-def make_backup(space: Workspace, names: Iterable[str], everything: bool) -> dict[str, dict[str, Any]]:
+def make_backup(space: Workspace, names: Iterable[str], everything: bool) -> dict[str, Callable[[Path], None]]:
     """The file to add to the dataset, by its path there; nothing if there is nothing to save."""
     marks = []
     for label in (space.labels[name] for name in names if space.producers[name] == MARK):
@@ -39,7 +40,7 @@ def make_backup(space: Workspace, names: Iterable[str], everything: bool) -> dic
         return {}
     paths = (f"{WORK}/marks-{time.strftime('%Y%m%d-%H%M%S')}{f'-{n}' if n else ''}.json" for n in itertools.count())
     path = next(path for path in paths if not (space.dataset.root / path).exists())
-    return {path: {"format_version": FORMAT_VERSION} | content}
+    return {path: partial(write_json, content={"format_version": FORMAT_VERSION} | content, indent=1)}
 
 
 def read_backup(path: Path) -> dict[str, Any]:

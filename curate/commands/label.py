@@ -19,12 +19,15 @@ def label(
     bins: int | None = None,
     prefer: str | None = None,
     by: str | None = None,
+    prompt: bool | None = None,
     segments: bool = False,
     window: int | None = None,
     dry_run: bool = False,
     output: Source | None = None,
 ) -> Results:
     """Bin stored scores again. Binning left as None stays as stored.
+
+    `prompt=True` puts these labels' levels, and no others, in the task text. False takes them out again.
 
     With `segments`, write `<attr>_segment` instead: the attribute over `window` frames on either side of each frame,
     binned within ten stages of the episode. The rows returned then hold each episode's mean.
@@ -41,8 +44,13 @@ def label(
         for name in names:
             whole = space.labels.get(name.removesuffix(SEGMENT))
             if whole and name not in space.producers:
-                space.rebin(name, **vars(whole.binning))
-            space.rebin(name, bins=bins, prefer=prefer, by=by)
+                space.rebin(name, **vars(whole.binning) | {"prompt": False})
+            space.rebin(name, bins=bins, prefer=prefer, by=by, prompt=prompt)
+            if prompt and space.labels[name].per_frame:
+                raise CurateError(f"{name} varies by frame, and a prompt holds a level of the whole episode.")
+        for name, other in space.labels.items():
+            if prompt and other.binning.prompt and name not in names:
+                space.rebin(name, prompt=False)
         return publish(space, names)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec
 import numpy as np
 
 from curate.commands.workspace import Workspace
+from curate.dataset.tasks import suffix, without_suffix
 from curate.episode_list import format_episodes
 from curate.feedback import counted, note
 from curate.labels.label import MARK, Label
@@ -28,6 +29,7 @@ class Results:
     labels: list[Label]
     tasks: dict[int, str] = field(default_factory=dict)
     written: Path | None = None
+    details: dict[str, Any] = field(default_factory=dict)  # what else the command found; the DataFrame's attrs
 
     def ranked(self, label: Label) -> list[dict[str, Any]]:
         """Best first: by level, since levels compare within a task, and then by value."""
@@ -41,6 +43,7 @@ class Results:
         frame.attrs["labels"] = {
             label.name: {"unit": label.unit, **vars(label.binning), "groups": label.groups} for label in self.labels
         }
+        frame.attrs |= self.details
         return frame
 
 
@@ -114,4 +117,8 @@ def publish(space: Workspace, names: Sequence[str]) -> Results:
         note(
             "To record more episodes into this dataset, run `curate drop --all` first: lerobot cannot resume otherwise."
         )
-    return collect(space, names, written)
+    results = collect(space, names, written)
+    if best := suffix({name: each.binning.bins - 1 for name, each in space.labels.items() if each.binning.prompt}):
+        texts = (space.dataset.tasks[number] for fact in space.facts for number in fact.task_numbers)
+        results.details["prompts"] = [task + best for task in dict.fromkeys(map(without_suffix, texts))]
+    return results

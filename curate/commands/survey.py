@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from curate.dataset.columns import Rows
-from curate.dataset.frames import Frames, content_id, identity_keys, read_episodes, task_of
+from curate.dataset.frames import Frames, content_id, identity_keys, read_episodes
 from curate.dataset.layout import Dataset
 from curate.dataset.signals import SignalColumn, success_column
+from curate.dataset.tasks import pointer_columns, task_numbers, task_of
 from curate.errors import Undefined
 from curate.feedback import track
 from curate.labels.aborted import WAYPOINTS
@@ -34,12 +35,14 @@ def survey(
     dataset: Dataset, columns: list[SignalColumn], robot: Robot, extra: Mapping[str, int], visitors: Iterable[Visitor]
 ) -> Survey:
     success, keys, extractor = success_column(dataset), identity_keys(columns), Extractor(robot)
-    widths = {**robot.channels.widths, **extra, **({success: 1} if success else {})}
+    instructions = [key for key, instructs in pointer_columns(dataset).items() if instructs]
+    widths = {**robot.channels.widths, **dict.fromkeys(instructions, 1), **extra, **({success: 1} if success else {})}
     total = dataset.info.get("total_episodes")
     episodes, lengths, ids, facts = [], [], [], []
     with np.errstate(all="ignore"):  # a score that is not finite becomes undefined
         for frames in track(read_episodes(dataset, widths), "Reading", total if isinstance(total, int) else None, "ep"):
-            fact = Facts(task_of(dataset, frames))
+            numbers = task_numbers(frames, instructions)
+            fact = Facts(task_of(dataset, frames, numbers), numbers)
             motion, span = _examine(frames, extractor, frames.scalar(success) if success else None, fact)
             for visit in visitors:
                 visit(frames, motion, span)
@@ -54,10 +57,9 @@ def survey(
 def _examine(
     frames: Frames, extractor: Extractor, success: np.ndarray | None, fact: Facts
 ) -> tuple[Motion | None, slice]:
-    success_frame = None
     if success is not None and np.isfinite(success).any():
         fact.recorded_success = bool((success > 0.5).any())
-        success_frame = int((success > 0.5).argmax()) if fact.recorded_success else None
+        fact.success_frame = int((success > 0.5).argmax()) if fact.recorded_success else None
     robot = extractor.robot
     matrix = robot.channels.stack(frames)
     try:
@@ -69,7 +71,8 @@ def _examine(
     except Undefined as reason:
         fact.fault = str(reason)
         return None, slice(0, len(frames))
-    span = active_span(motion, success_frame)
+    span = active_span(motion, fact.success_frame)
+    fact.between_idle_ends = span if fact.success_frame is None else active_span(motion, None)
     fact.moves, fact.active_frames = bool(motion.movements), span.stop - span.start
     fact.duration = Episode(motion, span).duration
     fact.outline = motion.outline((span.start + WAYPOINTS * (fact.active_frames - 1)).astype(int))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from curate.commands.survey import StoredColumns, Survey, Visitor, survey
 from curate.dataset.layout import MANIFEST, Dataset, read_info
 from curate.dataset.locate import Source, locate, require_editable
 from curate.dataset.signals import column_widths, find_signal_columns
+from curate.dataset.tasks import Retasking
 from curate.dataset.transaction import locked, settle
 from curate.dataset.write import Edit, require_free, write_copy, write_in_place
 from curate.errors import CurateError, did_you_mean
@@ -23,6 +24,7 @@ from curate.labels.identity import Identities
 from curate.labels.label import MARK, PREFIX, SUCCESS, Label, column_keys, is_per_frame, producers
 from curate.labels.levels import EVERYTHING, UNDEFINED, Binning, bin_episodes, bin_segments
 from curate.labels.manifest import Manifest, fingerprint
+from curate.labels.prompt import best_suffix, episode_suffixes
 from curate.labels.screening import outcomes, unranked_reasons
 from curate.robot.options import merge_options
 from curate.robot.reading import Robot
@@ -207,12 +209,23 @@ class Workspace:
             for scoring in scorings:
                 self._keep(scoring)
 
-    def save(self, removed: Sequence[str] = (), side_files: Mapping[str, dict] | None = None) -> Path | None:
+    def save(
+        self,
+        removed: Sequence[str] = (),
+        side_files: Mapping[str, Callable[[Path], None]] | None = None,
+        deleted_files: Sequence[str] = (),
+    ) -> Path | None:
         """Returns the folder that was written, if any."""
+        columns = [c for name, label in self.labels.items() if name in self._changed for c in label.columns()]
+        prompted = [label for label in self.labels.values() if label.binning.prompt]
+        tasks = None
+        if (columns or removed) and (prompted or best_suffix(self.dataset.features)):
+            numbers = [fact.task_numbers for fact in self.facts]
+            tasks = Retasking(self.dataset, numbers, episode_suffixes(prompted, len(numbers)))
         if self._dry_run:
             return None
-        columns = [column for name, label in self.labels.items() if name in self._changed for column in label.columns()]
-        edit = Edit(self.rows, self.manifest.content(), columns, list(removed), dict(side_files or {}))
+        manifest = self.manifest.content()
+        edit = Edit(self.rows, manifest, columns, [*removed], tasks, [*deleted_files], {**(side_files or {})})
         if self._output:
             write_copy(self.dataset, edit, self._output)
         else:

@@ -139,16 +139,6 @@ def _join(parts: list[Frames]) -> Frames:
     return Frames(parts[0].episode, parts[0].file, {k: np.concatenate([p.columns[k] for p in parts]) for k in shared})
 
 
-def task_of(dataset: Dataset, frames: Frames) -> str:
-    """The episode's task text; the texts of an episode with several tasks are joined."""
-    numbers = frames.scalar("task_index")
-    if numbers is None:
-        listed = dataset.listed_episodes.get(frames.episode, {}).get("tasks") or []
-        return " | ".join(sorted(map(str, listed))) if isinstance(listed, list) else str(listed)
-    distinct = numbers[:1] if (numbers == numbers[0]).all() else np.unique(numbers)
-    return " | ".join(sorted({dataset.tasks.get(number, f"task {number}") for number in distinct.tolist()}))
-
-
 def identity_keys(columns: list[SignalColumn]) -> list[str]:
     """The core columns where there are any, so that adding a feature leaves identities as they are."""
     keys = sorted(column.key for column in columns)

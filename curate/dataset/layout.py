@@ -1,6 +1,7 @@
 """A dataset on disk: its info, its files and what its metadata lists."""
 
 import math
+from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from curate.errors import CurateError
 INFO = "meta/info.json"
 STATS = "meta/stats.json"
 MANIFEST = "meta/curate.json"
+TASKS_V3 = "meta/tasks.parquet"
+TASKS_V2 = "meta/tasks.jsonl"
 EPISODES_V2 = "meta/episodes.jsonl"
 EPISODE_STATS_V2 = "meta/episodes_stats.jsonl"
 
@@ -67,12 +70,14 @@ class Dataset:
     def optional_json(self, name: str) -> dict[str, Any]:
         return read_json(self.root / name) if (self.root / name).exists() else {}
 
-    def _rows(self, parquet_files: list[Path], jsonl: str, key: str, skip: tuple[str, ...] = ()) -> dict[int, dict]:
+    def _rows(
+        self, parquet_files: list[Path], jsonl: str, key: str, wanted: Callable[[str], bool] = bool
+    ) -> dict[int, dict]:
         """The rows of a metadata table, which v3 keeps as parquet and v2 as JSON lines, by their number."""
         tables = {}
         for path in parquet_files:
             with reading(path), pq.ParquetFile(path) as file:
-                names = [name for name in file.schema_arrow.names if not name.startswith(skip)]
+                names = [name for name in file.schema_arrow.names if name == key or wanted(name)]
                 tables[path] = file.read(names).to_pylist()
         if not parquet_files and (path := self.root / jsonl).exists():
             tables[path] = read_jsonl(path)
@@ -84,14 +89,31 @@ class Dataset:
     @cached_property
     def listed_episodes(self) -> dict[int, dict[str, Any]]:
         """What the metadata says of each episode. Where the frames disagree, the frames are right."""
-        return self._rows(self.episode_files, EPISODES_V2, "episode_index", skip=("stats/", "curate."))
+        return self._rows(
+            self.episode_files, EPISODES_V2, "episode_index", lambda name: not name.startswith(("stats/", "curate."))
+        )
+
+    @cached_property
+    def task_rows(self) -> dict[int, dict[str, Any]]:
+        return self._rows(self._parquet_files(TASKS_V3), TASKS_V2, "task_index")
 
     @cached_property
     def tasks(self) -> dict[int, str]:
-        rows = self._rows(self._parquet_files("meta/tasks.parquet"), "meta/tasks.jsonl", "task_index")
-        return {
-            index: str(row.get("task", row.get("__index_level_0__", f"task {index}"))) for index, row in rows.items()
-        }
+        rows = self.task_rows
+        return {n: str(row.get("task", row.get("__index_level_0__", f"task {n}"))) for n, row in rows.items()}
+
+    def episode_stats(self, keys: Collection[str]) -> dict[int, dict[str, dict[str, Any]]]:
+        """The stored statistics of these features, by episode."""
+        found: dict[int, dict[str, dict[str, Any]]] = {}
+        prefixes = tuple(f"stats/{key}/" for key in keys)
+        rows = self._rows(self.episode_files, EPISODE_STATS_V2, "episode_index", lambda name: name.startswith(prefixes))
+        for episode, row in rows.items() if keys else ():
+            stats = found[episode] = {key: dict(own) for key, own in (row.get("stats") or {}).items() if key in keys}
+            for name, value in row.items():
+                if name.startswith(prefixes) and value is not None:
+                    key, _, statistic = name.removeprefix("stats/").rpartition("/")
+                    stats.setdefault(key, {})[statistic] = value
+        return found
 
 
 def read_info(root: Path) -> dict[str, Any]:

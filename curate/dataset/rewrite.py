@@ -13,13 +13,13 @@ from curate.errors import CurateError
 
 STEP_BYTES = 4 << 20
 
-NewColumns = Callable[[int, int], dict[str, pa.Array]]
+NewColumns = Callable[[pa.Table, int], dict[str, pa.Array]]
 
 
 def rewrite_parquet(
     source: pq.ParquetFile, name: Path, target: Path, new: NewColumns, types: pa.Schema, removed: Collection[str]
 ) -> None:
-    """`new(start, stop)` gives the new columns for those rows. Row groups, codecs and schema metadata are kept."""
+    """`new(rows, start)` gives their added and changed columns. Row groups, codecs and schema metadata are kept."""
     old = source.schema_arrow
     kept = [key for key in old.names if key not in removed and key not in types.names]
     fields = {field.name: field for field in old if field.name not in removed} | {field.name: field for field in types}
@@ -28,7 +28,7 @@ def rewrite_parquet(
     start, groups, probes = 0, 0, {}
     with pq.ParquetWriter(target, schema, **_encodings(source.metadata, types.names)) as writer:
         for table, sizes in read_ahead(_row_groups(source, name, kept)):
-            arrays = dict(zip(table.column_names, table.columns, strict=True)) | new(start, start + len(table))
+            arrays = dict(zip(table.column_names, table.columns, strict=True)) | new(table, start)
             whole = pa.Table.from_arrays([arrays[key] for key in schema.names], schema=schema)
             for size, run in itertools.groupby(sizes):
                 count = len(list(run))

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -20,6 +20,7 @@ from curate.dataset.columns import Column, Rows
 from curate.dataset.files import link_or_copy, list_files, read_json, read_jsonl, reading, write_json, write_jsonl
 from curate.dataset.layout import EPISODE_STATS_V2, EPISODES_V2, INFO, MANIFEST, STATS, Dataset
 from curate.dataset.rewrite import rewrite_parquet
+from curate.dataset.tasks import Retasking, write_tasks
 from curate.dataset.transaction import WORK, transaction, writing
 from curate.episode_list import format_episodes
 from curate.errors import CurateError
@@ -34,12 +35,15 @@ class Edit:
     manifest: dict[str, Any] | None  # None removes it
     columns: list[Column] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
-    side_files: dict[str, dict[str, Any]] = field(default_factory=dict)
+    tasks: Retasking | None = None
+    deleted_files: list[str] = field(default_factory=list)
+    side_files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
 
 
 def write_in_place(dataset: Dataset, edit: Edit) -> None:
     """The caller holds the lock."""
-    with transaction(dataset.root, dataset.require_unchanged, [] if edit.manifest else [MANIFEST]) as staging:
+    deleted = edit.deleted_files + [MANIFEST] * (not edit.manifest)
+    with transaction(dataset.root, dataset.require_unchanged, deleted) as staging:
         _stage(dataset, edit, staging)
 
 
@@ -70,13 +74,18 @@ def new_folder(output: Path) -> Iterator[Path]:
 def write_copy(dataset: Dataset, edit: Edit, output: Path) -> None:
     with new_folder(output) as copy:
         _stage(dataset, edit, copy)
-        names = [path.relative_to(dataset.root) for path in list_files(dataset.root, hidden=True)]
-        names = [name for name in names if name.parts[0] not in (WORK, ".git", ".cache") and name != Path(MANIFEST)]
-        for name in track(names, "Copying", len(names), "file"):
-            if not (copy / name).exists():
-                (copy / name).parent.mkdir(parents=True, exist_ok=True)
-                (link_or_copy if name.parts[0] == "videos" else shutil.copyfile)(dataset.root / name, copy / name)
-        dataset.require_unchanged()
+        copy_the_rest(dataset, copy, [MANIFEST, *edit.deleted_files])
+
+
+def copy_the_rest(dataset: Dataset, copy: Path, but: Collection[str]) -> None:
+    """The dataset's files that the copy does not have yet."""
+    names = [path.relative_to(dataset.root) for path in list_files(dataset.root, hidden=True)]
+    names = [name for name in names if name.parts[0] not in (WORK, ".git", ".cache") and name.as_posix() not in but]
+    for name in track(names, "Copying", len(names), "file"):
+        if not (copy / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            (link_or_copy if name.parts[0] == "videos" else shutil.copyfile)(dataset.root / name, copy / name)
+    dataset.require_unchanged()
 
 
 def _stage(dataset: Dataset, edit: Edit, folder: Path) -> None:
@@ -86,12 +95,16 @@ def _stage(dataset: Dataset, edit: Edit, folder: Path) -> None:
             *_frame_jobs(dataset, edit, folder),
             partial(_stage_metadata, dataset, edit, folder),
         ]
-        for _ in track(_run(jobs), "Writing", len(jobs), "file"):
-            pass
+        run_jobs(jobs, "Writing")
     if edit.manifest:
         write_json(folder / MANIFEST, edit.manifest, indent=1)
-    for name, content in edit.side_files.items():
-        write_json(folder / name, content, indent=1)
+    for name, write in edit.side_files.items():
+        write(folder / name)
+
+
+def run_jobs(jobs: list[Callable[[], None]], description: str) -> None:
+    for _ in track(_run(jobs), description, len(jobs), "file"):
+        pass
 
 
 def _run(jobs: list[Callable[[], None]]) -> Iterator[None]:
@@ -119,8 +132,12 @@ def _frame_jobs(dataset: Dataset, edit: Edit, folder: Path) -> Iterator[Callable
     types = pa.schema({column.key: pa.from_numpy_dtype(column.values.dtype) for column in edit.columns})
 
     def stage(path: Path, offset: int) -> None:
-        def new(start: int, stop: int) -> dict[str, pa.Array]:
-            return {c.key: to_arrow(c.on_frames(edit.rows, offset + start, offset + stop)) for c in edit.columns}
+        def new(table: pa.Table, start: int) -> dict[str, pa.Array]:
+            rows, span = edit.rows, (offset + start, offset + start + len(table))
+            columns = {column.key: to_arrow(column.on_frames(rows, *span)) for column in edit.columns}
+            if edit.tasks:
+                columns |= edit.tasks.frames(table, rows.repeat(np.arange(len(rows.lengths)), *span))
+            return columns
 
         with dataset.open_parquet(path) as source:
             rewrite_parquet(source, path, folder / path.relative_to(dataset.root), new, types, edit.removed)
@@ -140,7 +157,12 @@ def _stage_metadata(dataset: Dataset, edit: Edit, folder: Path) -> None:
 
     root, position = dataset.root, edit.rows.position
     features = edited(dataset.features, {column.key: column.feature() for column in edit.columns})
-    write_json(folder / INFO, dataset.info | {"features": features})
+    info = dataset.info | {"features": features}
+    if edit.tasks:
+        write_tasks(folder, edit.tasks.rows, dataset.version, dataset)
+        if isinstance(info.get("total_tasks"), int):
+            info["total_tasks"] += len(edit.tasks.rows) - len(dataset.tasks)
+    write_json(folder / INFO, info)
     if (root / STATS).exists():
         totals = {column.key: column.dataset_stats(edit.rows) for column in edit.columns}
         write_json(folder / STATS, edited(read_json(root / STATS), totals))
@@ -154,6 +176,8 @@ def _stage_metadata(dataset: Dataset, edit: Edit, folder: Path) -> None:
         for number, row in enumerate(rows):
             if (at := position.get(row.get("episode_index", -1))) is not None:
                 rows[number] = edited(row, {key: column[at].item() for key, column in values.items()})
+                if edit.tasks and "tasks" in row:
+                    rows[number]["tasks"] = edit.tasks.listed(row["tasks"], at)
         write_jsonl(folder / EPISODES_V2, rows)
     if (root / EPISODE_STATS_V2).exists():
         rows = read_jsonl(root / EPISODE_STATS_V2)
@@ -177,5 +201,13 @@ def _stage_episode_table(
     prefixes = tuple(f"stats/{key}/" for key in edit.removed)
     removed = [name for name in source.schema_arrow.names if name in edit.removed or name.startswith(prefixes)]
     types = pa.schema({key: array.type for key, array in arrays.items()})
+
+    def new(table: pa.Table, start: int) -> dict[str, pa.Array]:
+        columns = {key: array[start : start + len(table)] for key, array in arrays.items()}
+        if edit.tasks and "tasks" in table.column_names:
+            texts = map(edit.tasks.listed, table["tasks"].to_pylist(), at[start:].tolist())
+            columns["tasks"] = pa.array(list(texts), table["tasks"].type)
+        return columns
+
     with source:
-        rewrite_parquet(source, path, target, lambda a, b: {k: v[a:b] for k, v in arrays.items()}, types, removed)
+        rewrite_parquet(source, path, target, new, types, removed)

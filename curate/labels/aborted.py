@@ -2,7 +2,7 @@
 
 import numpy as np
 
-WAYPOINTS = np.array([0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 1.0])  # shares of the active span; the last is its end
+WAYPOINTS = np.array([0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 1])  # shares of the active span
 FEWEST_PEERS = 6
 MOST_REFERENCES = 256
 NEIGHBOURS = 3
@@ -25,7 +25,7 @@ def look_aborted(durations: np.ndarray, outlines: np.ndarray, succeeded: np.ndar
         return aborted
 
     # A value counts for more the better the references' ends agree on it.
-    paths = outlines[references]
+    paths = outlines[references, 1:]
     overall = paths.std(axis=(0, 1))
     at_end = 1.48 * np.median(np.abs(paths[:, -1] - np.median(paths[:, -1], axis=0)), axis=0)
     scale = np.maximum(at_end, 0.3 * overall.clip(0.1 * overall.max() + 1e-12))

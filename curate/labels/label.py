@@ -50,6 +50,7 @@ class Label:
         per = "frame" if self.per_frame else "episode"
         meaning = {"producer": self.producer, "unit": self.unit, "prefer": self.binning.prefer, "per": per}
         ranking = {"level_of": PREFIX + self.name, "bins": self.binning.bins, "by": self.binning.by, "per": per}
+        ranking |= {"prompt": True} if self.binning.prompt else {}
         value_key, level_key = column_keys(self.name)
         return [
             Column(value_key, values, self.per_frame, meaning),
@@ -65,8 +66,7 @@ class Label:
     def stored(
         cls, name: str, features: Mapping[str, Any], values: np.ndarray, levels: np.ndarray, entry: Mapping[str, Any]
     ) -> "Label":
-        meaning, ranking = (_info(features, key) for key in column_keys(name))
-        binning = Binning(meaning.get("prefer", ""), ranking.get("bins", 4), str(ranking.get("by", "task")))
+        meaning, binning = _info(features, PREFIX + name), binning_of(features, name)
         levels = np.where(np.isfinite(values) & np.isfinite(levels), levels, UNDEFINED).astype(np.int64)
         label = cls(name, values.astype(np.float32), meaning["producer"], str(meaning.get("unit", "")), binning)
         label.values[levels == UNDEFINED] = np.nan
@@ -93,6 +93,12 @@ def producers(features: Mapping[str, Any]) -> dict[str, str]:
         key.removeprefix(PREFIX): _info(features, key).get("producer") for key in features if key.startswith(PREFIX)
     }
     return {name: producer for name, producer in found.items() if isinstance(producer, str)}
+
+
+def binning_of(features: Mapping[str, Any], name: str) -> Binning:
+    meaning, ranking = (_info(features, key) for key in column_keys(name))
+    by, prompt = str(ranking.get("by", "task")), bool(ranking.get("prompt"))
+    return Binning(meaning.get("prefer", ""), ranking.get("bins", 4), by, prompt)
 
 
 def is_per_frame(features: Mapping[str, Any], name: str) -> bool:

@@ -22,6 +22,7 @@ class Binning:
     prefer: str
     bins: int = 4
     by: str = "task"  # "task", "none", or the name of a mark
+    prompt: bool = False  # whether the level is also in the task text
 
     def __post_init__(self) -> None:
         require_choice("--prefer", self.prefer, DIRECTIONS)

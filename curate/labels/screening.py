@@ -19,8 +19,11 @@ class Facts:
     """What screening needs to know of an episode."""
 
     task: str
+    task_numbers: list[int]
     fault: str | None = None
     recorded_success: bool | None = None
+    success_frame: int | None = None
+    between_idle_ends: slice | None = None
     active_frames: int = 0
     duration: float = 0.0
     extent: float = 0.0
