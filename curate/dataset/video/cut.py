@@ -1,18 +1,18 @@
 """Choosing the cheapest way to cut a video that keeps its frames as they are."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from curate.dataset.files import link_or_copy
 from curate.dataset.video import mux
-from curate.dataset.video.bitstream import Syntax, syntax_of
-from curate.dataset.video.encode import ENCODERS, Encoder, Unsound, encode
+from curate.dataset.video.encode import ENCODERS, Encoder, Unsound
 from curate.dataset.video.index import Index, read_index
 from curate.dataset.video.plan import Piece, plan, to_reencode
 from curate.dataset.video.reader import Reader
-from curate.dataset.video.verify import verify
+from curate.dataset.video.verify import Missited, verify
 from curate.errors import CurateError
 from curate.feedback import counted, note
 
@@ -30,6 +30,7 @@ class _Way:
     pieces: list[Piece]
     encoder: Encoder | None
     converts: bool = False  # a track of the encoder's own, in which nothing is copied
+    sitings: tuple[str, ...] = ("left", "topleft", "center")  # to try, as PyAV does not tell the source's
 
 
 def cut_video(source: Path, ranges: Sequence[tuple[int, int]], target: Path, convert: bool = False) -> Cut:
@@ -87,19 +88,21 @@ def _rewrite(index: Index, kept: list[range], target: Path, convert: bool) -> Cu
     import av
 
     with Reader(index) as reader:
-        syntax = syntax_of(index.codec, reader.stream.codec_context.extradata)
-        ways = list(_ways(reader, syntax, kept, convert))
+        ways = deque(_ways(reader, kept, convert))
     failures = []
-    for way in ways:
+    while ways:
+        way = ways.popleft()
         encoder = way.encoder
         exact = not (encoder and encoder.converts_to)
         try:
-            _write(index, syntax, way, target)
+            _write(index, way, target)
             verify(index, way.pieces, target, exact)
         except OSError:
             raise
         except (Unsound, av.FFmpegError, ValueError, OverflowError) as failure:
             failures.append(f"{encoder.name if encoder else 'copying'}: {failure}")
+            if isinstance(failure, Missited) and encoder and way.sitings:
+                ways.appendleft(replace(way, encoder=encoder.sited(way.sitings[0]), sitings=way.sitings[1:]))
             continue
         if index.sound:
             note(f"The sound of {index.path} is left out of the cut video.")
@@ -108,24 +111,24 @@ def _rewrite(index: Index, kept: list[range], target: Path, convert: bool) -> Cu
     raise CurateError(f"Cannot cut {index.path} ({'; '.join(failures)}). Keep all of its frames, or re-encode it.")
 
 
-def _ways(reader: Reader, syntax: Syntax, kept: list[range], convert: bool) -> Iterator[_Way]:
+def _ways(reader: Reader, kept: list[range], convert: bool) -> Iterator[_Way]:
     """From the cheapest to the last resort."""
     everything = [Piece(frames) for frames in kept]
     own = [encoder for encoder in ENCODERS if encoder.codec == reader.index.codec and not encoder.converts_to]
     if not convert:
-        pieces = plan(reader, syntax, kept)
+        pieces = plan(reader, kept)
         if not to_reencode(pieces):
             yield _Way(pieces, None)
-        elif syntax.splices:
+        elif reader.index.syntax.splices:
             yield from (_Way(pieces, encoder) for encoder in own)
     for encoder in own + [other for other in ENCODERS if other not in own]:
         yield _Way(everything, encoder, converts=True)
 
 
-def _write(index: Index, syntax: Syntax, way: _Way, target: Path) -> None:
+def _write(index: Index, way: _Way, target: Path) -> None:
     with Reader(index) as reader:
         if way.encoder is None:
-            return mux.splice(reader, syntax, way.pieces, target, None)
+            return mux.splice(reader, way.pieces, target, None)
         stretches = to_reencode(way.pieces)
         like = next(reader.frames(stretches[0]))
         if not way.encoder.takes(like):
@@ -133,5 +136,5 @@ def _write(index: Index, syntax: Syntax, way: _Way, target: Path) -> None:
         if way.converts:
             return mux.convert(reader, way.encoder, like, way.pieces, target)
         with Reader(index) as decoder:  # its own, because the encoder reads ahead of the copying
-            fresh = encode(way.encoder.create(decoder, like), decoder, stretches)
-            mux.splice(reader, syntax, way.pieces, target, fresh)
+            fresh = way.encoder.for_splicing(decoder, like, stretches)
+            mux.splice(reader, way.pieces, target, fresh)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, cast
 
+from curate.dataset.video.pixels import widened
 from curate.dataset.video.reader import Reader
 
 if TYPE_CHECKING:
     from av import Packet, VideoCodecContext, VideoFrame
 
+MACROBLOCK = 16
 GROUP = "10"  # frames between keyframes: training seeks to single frames, and lossless ones are slow to decode
 
 
@@ -28,6 +30,9 @@ class Encoder:
     name: str
     options: dict[str, str]
     converts_to: str | None = None  # a pixel format; this alone loses anything
+
+    def sited(self, location: str) -> Encoder:
+        return replace(self, options={**self.options, "chroma_sample_location": location})
 
     def takes(self, frame: VideoFrame) -> bool:
         import av
@@ -48,14 +53,21 @@ class Encoder:
         if source.sample_aspect_ratio:
             context.sample_aspect_ratio = source.sample_aspect_ratio
         context.options = dict(self.options)
+        os.environ.setdefault("SVT_LOG", "1")  # errors only; its banner ignores FFmpeg's log level
 
-    def create(self, reader: Reader, like: VideoFrame) -> VideoCodecContext:
+    def for_splicing(self, reader: Reader, like: VideoFrame, stretches: Sequence[range]) -> Iterator[Packet]:
+        """Packets that carry their own headers."""
         import av
 
-        os.environ.setdefault("SVT_LOG", "1")  # errors only; its banner ignores FFmpeg's log level
         context = cast("VideoCodecContext", av.CodecContext.create(self.name, "w"))
         self.configure(context, reader, like)
-        return context
+        if self.codec != "h264":
+            return encode(context, reader, stretches)
+        # FFmpeg prepares for lossless H.264 only when it sets its decoder up, and otherwise decodes it to wrong pixels
+        # without a word. One more column of macroblocks, cropped off again, makes it set up anew at each splice.
+        context.width += MACROBLOCK
+        context.options["x264-params"] = f"crop-rect=0,0,{MACROBLOCK},0"
+        return encode(context, reader, stretches, MACROBLOCK)
 
 
 _X264 = {"qp": "0", "preset": "veryfast", "g": GROUP, "bf": "0", "forced-idr": "1"}
@@ -71,13 +83,14 @@ ENCODERS = [
 ]
 
 
-def encode(context: VideoCodecContext, reader: Reader, stretches: Sequence[range]) -> Iterator[Packet]:
+def encode(context: VideoCodecContext, reader: Reader, stretches: Sequence[range], pad: int = 0) -> Iterator[Packet]:
     """One packet for each frame. One encoder serves all stretches, since starting one costs more than a frame."""
     from av.video.frame import PictureType
 
     starts = {stretch.start for stretch in stretches}
     frames = zip(chain(*stretches), reader.frames(chain(*stretches)), strict=True)
     for count, (position, frame) in enumerate(frames):
+        frame = widened(frame, pad) if pad else frame
         frame.pts, frame.time_base = count, 1 / reader.index.rate
         frame.pict_type = PictureType.I if position in starts else PictureType.NONE
         yield from context.encode(frame)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from curate.dataset.files import Stamp, stamp
+from curate.dataset.video.bitstream import Syntax, syntax_of
 from curate.errors import CurateError
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Index:
 
     path: Path
     codec: str
+    syntax: Syntax
     time_base: Fraction
     rate: Fraction
     pts: np.ndarray  # of each packet
@@ -41,7 +43,8 @@ class Index:
     position: np.ndarray  # of each packet's frame; -1 where an edit list hides it
     packet: np.ndarray  # of each frame
     times: np.ndarray  # of each frame, in seconds after the first
-    keys: np.ndarray  # the packets marked as keyframes
+    keys: np.ndarray  # the keyframes at which decoding and copying can start
+    marked: np.ndarray  # whether each packet is marked as a keyframe, for seeking
     plain: bool  # an mp4 that hides nothing and shows frame k at k / rate
     sound: bool
 
@@ -91,6 +94,8 @@ def scan(path: Path) -> Index:
     rows = array("q")
     with open_video(path) as container, decoding(path):
         stream = container.streams.video[0]
+        codec = stream.codec_context.codec.canonical_name
+        syntax = syntax_of(codec, stream.codec_context.extradata)
         for item in container.demux(stream):
             if not item.size:
                 continue
@@ -98,13 +103,16 @@ def scan(path: Path) -> Index:
                 raise Unreadable(path, "it is cut short, as after an interrupted recording or download")
             if item.pts is None:
                 raise Unreadable(path, "its frames have no timestamps")
-            rows.extend((item.pts, item.pts if item.dts is None else item.dts, item.is_keyframe, item.is_discard))
-        codec, time_base, declared = stream.codec_context.codec.canonical_name, stream.time_base, stream.frames
-        stated_rate, mp4, sound = stream.average_rate, "mp4" in container.format.name, bool(container.streams.audio)
+            starts = item.is_keyframe and syntax.can_enter(bytes(item))
+            rows.extend(
+                (item.pts, item.pts if item.dts is None else item.dts, item.is_keyframe, starts, item.is_discard)
+            )
+        time_base, declared, stated_rate = stream.time_base, stream.frames, stream.average_rate
+        mp4, sound = "mp4" in container.format.name, bool(container.streams.audio)
 
-    pts, dts, key, hidden = np.frombuffer(rows, np.int64).reshape(-1, 4).T
+    pts, dts, marked, key, hidden = np.frombuffer(rows, np.int64).reshape(-1, 5).T
     shown = np.flatnonzero(hidden == 0)
-    if not len(shown) or not key.any() or not time_base:
+    if not len(shown) or not marked.any() or not time_base:
         raise Unreadable(path, "it has no frames that can be decoded")
     packet = shown[np.argsort(pts[shown])]
     ticks = pts[packet]
@@ -117,7 +125,10 @@ def scan(path: Path) -> Index:
     steady = np.abs(ticks * float(time_base) - np.arange(len(ticks)) / float(rate)).max() < STEADY_SECONDS
     plain = bool(mp4 and steady and len(pts) == len(packet) and declared in (0, len(packet)))
     times = (ticks - ticks[0]) * float(time_base)
-    return Index(path, codec, time_base, rate, pts, dts, position, packet, times, np.flatnonzero(key), plain, sound)
+    keys = np.flatnonzero(key)
+    return Index(
+        path, codec, syntax, time_base, rate, pts, dts, position, packet, times, keys, marked > 0, plain, sound
+    )
 
 
 @lru_cache(maxsize=16)

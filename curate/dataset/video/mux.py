@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import islice
@@ -10,7 +11,6 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from curate.dataset.video.bitstream import Syntax
 from curate.dataset.video.encode import Encoder, Unsound, encode
 from curate.dataset.video.index import Index
 from curate.dataset.video.plan import Piece, to_reencode
@@ -21,20 +21,18 @@ if TYPE_CHECKING:
     from av.container import OutputContainer
 
 
-def splice(
-    reader: Reader, syntax: Syntax, pieces: Sequence[Piece], target: Path, fresh: Iterator[Packet] | None
-) -> None:
+def splice(reader: Reader, pieces: Sequence[Piece], target: Path, fresh: Iterator[Packet] | None) -> None:
     """Write a track of the source's codec: copied packets, with the encoder's `fresh` ones between."""
 
     def packets() -> Iterator[Packet]:
         for piece in pieces:
             if piece.packets is not None:
-                yield from _copied(reader, syntax, piece.packets, mixed=fresh is not None)
+                yield from _copied(reader, piece.packets, mixed=fresh is not None)
             elif fresh is not None:
                 for count, packet in enumerate(islice(fresh, len(piece.frames))):
                     if not count and not packet.is_keyframe:
                         raise Unsound("the encoder did not start a stretch with a keyframe")
-                    yield _changed(packet, syntax.adopted(bytes(packet)))
+                    yield _changed(packet, reader.index.syntax.adopted(bytes(packet)))
 
     with _create(target, reader.index) as output:
         stream = output.add_stream_from_template(reader.stream, opaque=True)
@@ -49,8 +47,8 @@ def convert(reader: Reader, encoder: Encoder, like: VideoFrame, pieces: Sequence
         _write(output, stream, encode(stream.codec_context, reader, to_reencode(pieces)), reader.index, pieces)
 
 
-def _copied(reader: Reader, syntax: Syntax, numbers: np.ndarray, mixed: bool) -> Iterator[Packet]:
-    first, stop = int(numbers[0]), int(numbers[-1]) + 1
+def _copied(reader: Reader, numbers: np.ndarray, mixed: bool) -> Iterator[Packet]:
+    syntax, first, stop = reader.index.syntax, int(numbers[0]), int(numbers[-1]) + 1
     left_out = set(np.setdiff1d(np.arange(first, stop), numbers, assume_unique=True).tolist())
     for number, packet in enumerate(reader.packets(first, stop), first):
         if number == first:
@@ -86,7 +84,7 @@ def _create(target: Path, index: Index) -> OutputContainer:
 
     # With the default of milliseconds, the file's duration is rounded, and whatever lerobot appends is shifted.
     options = dict.fromkeys(("video_track_timescale", "movie_timescale"), str(_ticks_per_second(index)))
-    return av.open(str(target.absolute()), "w", format="mp4", options=options)
+    return av.open(str(target.absolute()), "w", format="mp4", container_options=options)
 
 
 def _write(
@@ -103,12 +101,29 @@ def _write(
 
 def _timestamps(index: Index, pieces: Sequence[Piece], step: int) -> tuple[list[int], list[int]]:
     """When each packet of the new file is shown, and when it is decoded."""
-    orders, done = [], 0
+    orders, marks, done = [], [], 0
     for piece in pieces:
         if piece.packets is None:
             orders.append(done + np.arange(len(piece.frames)))
+            marks.append(np.zeros(len(piece.frames), bool))
         else:
             orders.append(done + index.position[piece.packets] - piece.frames.start)
+            marks.append(index.marked[piece.packets])
         done += len(piece.frames)
-    pts, dts = np.concatenate(orders) * step, np.arange(done) * step
-    return pts.tolist(), (dts - (dts - pts).max()).tolist()
+    order = np.concatenate(orders)
+    pts, dts = order * step, _decoding_times(order, np.concatenate(marks), step)
+    # lerobot's merge fails if a file is decoded further ahead than the one before it, so keep the source's lead.
+    lead = round(float(int(index.pts.min() - index.dts.min()) * index.time_base * index.rate))
+    lead = max(lead, math.ceil((dts - pts).max() / step))
+    return pts.tolist(), (dts - lead * step).tolist()
+
+
+def _decoding_times(order: np.ndarray, keyframe: np.ndarray, step: int) -> np.ndarray:
+    """One frame apart, except in an open GOP.
+
+    FFmpeg seeks by decoding time, and would pick a keyframe for the frames shown just ahead of it, which need the GOP
+    before. So the keyframe and those frames are squeezed into the last ticks before the keyframe is shown.
+    """
+    numbers = np.arange(len(order))
+    leading = np.where(keyframe, (order - numbers).clip(0), 0)
+    return np.maximum.accumulate((numbers + leading) * (step - 1)) + numbers
