@@ -124,6 +124,11 @@ def test_only_what_the_cut_forces_is_reencoded(video, target, kind, ranges, reen
     assert check(video(kind), ranges, target).reencoded == reencoded
 
 
+def test_an_open_gop_is_joined_across_a_wrap_of_its_frame_counter(tmp_path, target):
+    source = write_video(tmp_path / "a.mp4", pictures(300), "hevc_open")
+    assert check(source, [(0, 25), (180, 205), (264, 289)], target).reencoded == 0
+
+
 @pytest.mark.parametrize("kind", ["av1", "av1_10bit", "h264_444", "depth", "mpeg4"])
 def test_odd_sizes(video, target, kind):
     assert check(video(kind, 65, 97), AWKWARD, target).reencoded < (82 if kind == "mpeg4" else 30)
@@ -177,6 +182,22 @@ def test_a_late_start_is_moved_and_frames_behind_an_edit_list_are_dropped(video,
 @pytest.mark.parametrize("suffix", [".mkv", ".ts"])
 def test_other_containers(video, tmp_path, target, suffix):
     check(remux(video("h264_b"), tmp_path / f"other{suffix}"), AWKWARD, target)
+
+
+def test_sound_is_left_out_with_a_note(video, tmp_path, target, caplog):
+    with av.open(str(video("h264"))) as old, av.open(str(tmp_path / "loud.mp4"), "w") as new:
+        picture, sound = new.add_stream_from_template(old.streams.video[0]), new.add_stream("aac", rate=8000)
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000), np.float32), format="fltp", layout="mono")
+        silence.sample_rate = 8000
+        new.mux(sound.encode(silence) + sound.encode())
+        for packet in old.demux(video=0):
+            if packet.size:
+                packet.stream = picture
+                new.mux(packet)
+    check(tmp_path / "loud.mp4", AWKWARD, target)
+    with av.open(str(target)) as container:
+        assert not container.streams.audio
+    assert "sound" in caplog.text
 
 
 def test_gaps_in_time_are_closed(tmp_path, target):
