@@ -2,21 +2,24 @@
 
 import os
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
+import pyarrow.parquet as pq
 from huggingface_hub import HfApi, snapshot_download
 from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
-from huggingface_hub.utils import validate_repo_id
-from platformdirs import user_data_path
+from huggingface_hub.utils import filter_repo_objects, validate_repo_id
 
-from curate.dataset.files import list_files, read_json, write_json
-from curate.dataset.layout import INFO, MANIFEST, read_info
+from curate.dataset.files import list_files, read_json, read_jsonl, write_json
+from curate.dataset.hub.contents import content_files
+from curate.dataset.hub.record import PUSHED, SOURCE, copies_folder, marks, read_source
+from curate.dataset.hub.remote import Remote, Tree, cause
+from curate.dataset.layout import INFO, read_info
 from curate.dataset.transaction import WORK, locked, transaction
 from curate.errors import CurateError
 from curate.feedback import note
 
-SOURCE = f"{WORK}/source.json"
 TABLES = ["meta/*", "data/*.parquet"]
 
 
@@ -29,7 +32,7 @@ def working_copy(repo_id: str, whole: bool) -> Path:
         validate_repo_id(repo_id)
     except HFValidationError as error:
         raise CurateError(f"{repo_id} is neither a folder nor a valid Hub id. Check the spelling.") from error
-    root = Path(os.environ.get("CURATE_HOME") or user_data_path("curate", appauthor=False)) / "hub" / repo_id
+    root = copies_folder() / repo_id
     try:
         latest = str(HfApi().dataset_info(repo_id, timeout=30).sha)
     except Exception as error:  # the client raises those of whichever HTTP library it is built on
@@ -38,8 +41,10 @@ def working_copy(repo_id: str, whole: bool) -> Path:
         note(f"Could not check the Hub for changes; using the working copy of {repo_id} in {root}.")
         return root
     with locked(root):
-        source = read_json(root / SOURCE) if (root / SOURCE).exists() else {}
+        source = read_source(root)
         commit = source.get("commit")
+        if not commit and content_files(root):
+            raise CurateError(f"{root} has lost its {SOURCE}. Give that folder as the dataset, or move it away.")
         if commit and commit != latest and _edited(root, source):
             note(
                 f"{repo_id} has newer commits on the Hub, but the working copy has changes that are not pushed, so it "
@@ -50,6 +55,28 @@ def working_copy(repo_id: str, whole: bool) -> Path:
             _fetch(repo_id, latest, root, source, whole)
     note(f"Working copy of {repo_id} at {latest[:8]}: {root}")
     return root
+
+
+def partial_source(root: Path) -> dict[str, Any]:
+    """The source of a working copy that holds only the tables. A record anywhere else must not start a download."""
+    source = read_source(root)
+    is_copy = source and root.resolve() == (copies_folder() / source["repo_id"]).resolve()
+    return source if is_copy and not source["whole"] else {}
+
+
+def unfetched(root: Path) -> Tree:
+    """What `complete` would fetch."""
+    source = read_source(root)
+    tree = Remote(source["repo_id"]).tree(source["commit"])
+    return {
+        name: tree[name] for name in filter_repo_objects(tree, ignore_patterns=TABLES) if not (root / name).exists()
+    }
+
+
+def complete(root: Path) -> None:
+    """Fetch the rest of a working copy, at the commit that it has. The caller holds the lock."""
+    source = read_source(root)
+    _fetch(source["repo_id"], source["commit"], root, source, whole=True)
 
 
 def _fetch(repo_id: str, commit: str, root: Path, source: dict[str, Any], whole: bool) -> None:
@@ -70,24 +97,45 @@ def _fetch(repo_id: str, commit: str, root: Path, source: dict[str, Any], whole:
         get(allow_patterns=TABLES)
     if whole:
         get(ignore_patterns=TABLES)
-    fetched = {path.relative_to(download).as_posix(): _mark(path) for path in list_files(download)}
     earlier = source.get("files", {})
-    with transaction(root, lambda: None, earlier.keys() - fetched.keys() if refresh else ()) as staging:
+    replaceable = earlier.keys() if refresh else set()  # any other file that is there is the user's
+    names = [path.relative_to(download).as_posix() for path in list_files(download)]
+    fetched = marks(download, [name for name in names if name in replaceable or not (root / name).exists()])
+    with transaction(root, lambda: None, [*replaceable - fetched.keys(), PUSHED] if refresh else ()) as staging:
         for name in fetched:
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
             os.replace(download / name, staging / name)
         files = fetched if refresh else earlier | fetched
         write_json(staging / SOURCE, {"repo_id": repo_id, "commit": commit, "whole": whole, "files": files})
-    shutil.rmtree(download)
-
-
-def _mark(path: Path) -> list[int] | None:
-    return [path.stat().st_size, path.stat().st_mtime_ns] if path.exists() else None
+    shutil.rmtree(download, ignore_errors=True)
 
 
 def _edited(root: Path, source: dict[str, Any]) -> bool:
-    files = {MANIFEST: None} | source["files"]
-    return any(_mark(root / name) != mark for name, mark in files.items())
+    """A file that was written again may say what it did before, as after `drop --all`."""
+    before = source["files"]
+    now = marks(root, {*before, *content_files(root)})
+    if now.keys() != before.keys():
+        return True
+    rewritten = sorted((name for name in now if now[name] != before[name]), key=lambda name: now[name][0])
+    if not all(name.endswith((".json", ".jsonl", ".parquet")) for name in rewritten):
+        return True
+    with tempfile.TemporaryDirectory(dir=root / WORK) as scratch:
+        for name in rewritten:
+            try:
+                Remote(source["repo_id"]).download(source["commit"], [name], Path(scratch))
+                if _parsed(root / name) != _parsed(Path(scratch, name)):
+                    return True
+            except Exception:  # in doubt, the copy is kept
+                return True
+            Path(scratch, name).unlink()
+    return False
+
+
+def _parsed(path: Path) -> object:
+    if path.suffix == ".parquet":
+        with pq.ParquetFile(path) as file:
+            return file.read()
+    return read_json(path) if path.suffix == ".json" else read_jsonl(path)
 
 
 def _explain(repo_id: str, error: Exception) -> CurateError:
@@ -98,8 +146,7 @@ def _explain(repo_id: str, error: Exception) -> CurateError:
             f"{repo_id} is neither a folder here nor a dataset that you can see on the Hub. Check the spelling; "
             "for a private dataset, run `hf auth login`."
         )
-    cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
     return CurateError(
-        f"{repo_id} is not a folder here, and fetching it from the Hub failed: {cause}. "
+        f"{repo_id} is not a folder here, and fetching it from the Hub failed: {cause(error)}. "
         "Check the spelling, the connection and the free disk space, then run the command again."
     )
