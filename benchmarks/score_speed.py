@@ -15,15 +15,15 @@ import time
 from pathlib import Path
 
 ATTRIBUTES = "speed,jerk,path_length"
-# Name: episodes, frames in each, episodes in a file.
+# Name: episodes, frames in each, megabytes in a file.
 DATASETS = {
-    "1M frames, 1 file": (2000, 500, 2000),
-    "1M frames, 20 files": (2000, 500, 100),
-    "25k frames": (50, 500, 50),
+    "1M frames, 1 file": (2000, 500, 100),
+    "1M frames, 20 files": (2000, 500, 4),
+    "25k frames": (50, 500, 100),
 }
 
 
-def generate(root, count, frames, per_file):
+def generate(root, count, frames, file_mb):
     import numpy as np
 
     from curate.dataset.create import create_dataset
@@ -42,9 +42,7 @@ def generate(root, count, frames, per_file):
         return {key: values + random.normal(0, 0.02, values.shape) for key, values in stretched.items()}
 
     episodes = (episode() for _ in range(count))
-    create_dataset(
-        root, episodes, names=NAMES, task=TASK, fps=FPS, robot_type="so101_follower", episodes_per_file=per_file
-    )
+    create_dataset(root, episodes, names=NAMES, task=TASK, fps=FPS, robot_type="so101_follower", data_file_mb=file_mb)
 
 
 def run(command):

@@ -10,33 +10,45 @@ from typing import TYPE_CHECKING, Any
 from curate.errors import CurateError, Undefined
 
 if TYPE_CHECKING:
+    from curate.commands.append import append
     from curate.commands.demo import demo
     from curate.commands.drop import drop
     from curate.commands.inspect import inspect
     from curate.commands.label import label
     from curate.commands.mark import mark
     from curate.commands.panel import panel
+    from curate.commands.push import push
     from curate.commands.score import score
+    from curate.commands.select import select
     from curate.commands.show import show
+    from curate.commands.weights import weights
     from curate.robot.episode import Episode
     from curate.scorers.registry import scorer
+    from curate.training import LevelSampler, with_levels
 
 __all__ = [
     "CurateError",
     "Episode",
+    "LevelSampler",
     "Undefined",
+    "append",
     "demo",
     "drop",
     "inspect",
     "label",
     "mark",
     "panel",
+    "push",
     "score",
     "scorer",
+    "select",
     "show",
+    "weights",
+    "with_levels",
 ]
 
 _HOMES = {"Episode": "curate.robot.episode", "scorer": "curate.scorers.registry"}
+_HOMES |= dict.fromkeys(("LevelSampler", "with_levels"), "curate.training")
 
 
 def __getattr__(name: str) -> Any:

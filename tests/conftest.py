@@ -1,5 +1,6 @@
 import os
 import shutil
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -11,10 +12,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-@pytest.fixture(autouse=True, scope="session")
-def private_folders(tmp_path_factory):
-    home = tmp_path_factory.mktemp("home")
-    os.environ.update(CURATE_HOME=str(home / "curate"), HF_HOME=str(home / "hf"), HF_HUB_OFFLINE="1")
+def pytest_configure(config):
+    """Before any test module imports huggingface_hub, which reads these once."""
+    home = tempfile.TemporaryDirectory(prefix="curate-tests-")
+    config.add_cleanup(home.cleanup)
+    os.environ.update(CURATE_HOME=f"{home.name}/curate", HF_HOME=f"{home.name}/hf", HF_HUB_OFFLINE="1")
 
 
 @pytest.fixture

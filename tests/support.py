@@ -81,3 +81,14 @@ def content(root):
         return raw
 
     return {name: parse(name, raw) for name, raw in file_bytes(root).items() if not name.startswith(".curate/")}
+
+
+def task_texts(root, column="task_index"):
+    """Each frame's text, looked up as lerobot does: by row in v3, and by number in v2."""
+    if (root / "meta/tasks.parquet").exists():
+        table = pq.read_table(root / "meta/tasks.parquet")
+        texts = table["task" if "task" in table.column_names else "__index_level_0__"].to_pylist()
+    else:
+        rows = map(json.loads, (root / "meta/tasks.jsonl").read_text().splitlines())
+        texts = {row["task_index"]: row["task"] for row in rows}
+    return [texts[number] for number in frames(root)[column].to_pylist()]

@@ -1,8 +1,6 @@
 """Stock lerobot is the judge of everything written."""
 
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pyarrow as pa
@@ -16,27 +14,7 @@ pytest.importorskip("lerobot")
 from lerobot.datasets import dataset_tools
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 
-
-def load(root, **options):
-    return LeRobotDataset("local/test", root=root, video_backend="pyav", **options)
-
-
-def train(root, output):
-    policy = "type=act device=cpu push_to_hub=false dim_model=32 dim_feedforward=32 n_heads=2 n_encoder_layers=1"
-    policy += " n_vae_encoder_layers=1 chunk_size=5 n_action_steps=5"
-    options = f"--dataset.repo_id=local/test --dataset.root={root} --output_dir={output} --trackio.enable=false"
-    options += " --steps=3 --batch_size=64 --num_workers=0 --log_freq=1 --save_checkpoint=false"
-    command = [
-        sys.executable,
-        "-m",
-        "lerobot.scripts.lerobot_train",
-        *options.split(),
-        *(f"--policy.{o}" for o in policy.split()),
-    ]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
-    assert "loss:nan" not in done.stderr
-    assert "End of training" in done.stderr
+from tests.trainer import load, train
 
 
 @pytest.fixture
@@ -76,7 +54,7 @@ def test_it_splits_merges_deletes_and_trains(labelled, tmp_path):
     )
     result = dataset_tools.delete_episodes(merged, [0, 1], tmp_path / "deleted").root
     assert not any(column.null_count for column in frames(result).columns)
-    train(result, tmp_path / "run")
+    train(curate.select(result, where="length > 0").attrs["command"], tmp_path / "run", batch_size=64)
 
     kept = before.iloc[[*range(32, 50), *range(30)]]
     np.testing.assert_allclose(curate.show(result).jerk, kept.jerk, rtol=1e-6)

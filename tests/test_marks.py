@@ -50,6 +50,8 @@ def test_a_csv_as_people_save_it(tmp_path, saved):
         ("episode,weight\n1,1,5\n", "more values than the header"),
         ("episode,weight\n1,1e99\n", "not a number that fits"),
         ("episode,weight\n1,3\n2,4\n3,five\n", "line 4"),
+        ('episode,success,notes\n1,yes,"5 inch\n2,no,x\n', "quote is not closed"),
+        ("episode,rating\n1,3\n2,4\n3,good\n", "among numbers"),
         ("episode,a,a\n1,1,2\n", "two columns"),
         ("episode,notes\n1,dropped it\n", "no column of numbers"),
         ("episode,2nd try\n1,1\n", "cannot name a label"),
@@ -163,3 +165,25 @@ def test_an_exported_table_keeps_text_as_text_and_can_be_marked_from(tmp_path):
     assert rows[-1]["episode_index"] == "1"
     curate.drop(root, all=True)
     np.testing.assert_array_equal(curate.mark(root, tmp_path / "labels.csv").success, expected)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "episode,failed,day\n#1,yes,20250103\n#2,no,20250105\n",
+        "episode,outcome\n1,failure\n2,success\n",
+        "episode,success,kind\n1,0,dropped\n2,1,success\n",
+    ],
+)
+def test_other_ways_to_write_an_outcome(tmp_path, text):
+    (tmp_path / "marks.csv").write_text(text)
+    assert read_marks(tmp_path / "marks.csv", None) == {"success": {1: 0, 2: 1}}
+
+
+def test_an_export_replaces_only_an_earlier_export(v3, tmp_path):
+    curate.score(v3, "jerk")
+    for _ in range(2):
+        curate.show(v3, csv=tmp_path / "labels.csv")
+    (tmp_path / "mine.csv").write_text(CLEAN)
+    with pytest.raises(curate.CurateError, match="not a table that curate wrote"):
+        curate.show(v3, csv=tmp_path / "mine.csv")

@@ -161,3 +161,27 @@ def test_unranked_episodes_do_not_shift_the_bins(tmp_path, v3):
         assert found.attrs["labels"][name]["groups"] == label["groups"]
     for episode, reason in {12: "barely moves", 13: "too short", 14: "too short", 15: "failed"}.items():
         assert reason in found.reason[episode]
+
+
+def test_a_dropped_frame_does_not_look_smooth(tmp_path):
+    real = load("bi_so101_v3")
+    episodes = [real.take(e, np.delete(np.arange(len(e[STATE])), 200)) for e in real.episodes[:10]] + real.episodes[10:]
+    ratios = score(real.build(tmp_path, episodes), "jerk").jerk / score(real.root, "jerk").jerk
+    np.testing.assert_allclose(ratios, 1, atol=0.03)
+
+
+def test_short_tasks_are_not_taken_for_aborted_long_ones(tmp_path):
+    episodes = so101_episodes(60)
+    for number, episode in enumerate(episodes):
+        moved = {key: values + 8 * (number // 5) for key, values in episode.items()}
+        episodes[number] = {key: values[: 40 if number % 10 < 5 else None] for key, values in moved.items()}
+    for size in (5, 1):
+        root = build(tmp_path / str(size), episodes, tasks=[f"task {number // size}" for number in range(60)])
+        assert (score(root, "speed").speed_level >= 0).all()
+
+
+def test_aborted_takes_are_found_among_reworded_instructions(tmp_path):
+    real = load("bi_so101_v3")
+    names = real.info["features"][STATE]["names"]
+    root = build(tmp_path, cut_every_fifth(real, 0), names=names, tasks=[f"wording {n}" for n in range(50)])
+    assert list(np.flatnonzero(score(root, "speed").speed_level < 0)) == list(range(0, 50, 5))

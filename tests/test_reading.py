@@ -149,6 +149,7 @@ def test_declared_columns_that_do_not_exist(real):
         ("action", 3, 5, np.inf, "gripper.pos is NaN or infinite at frame 3"),
         ("observation.state", 70, slice(None), -1, "reads -1"),
         ("observation.state", slice(80, 85), 0, -1, "shoulder_pan.pos reads -1"),
+        ("observation.state", slice(None), 0, -1, "shoulder_pan.pos reads -1"),
         ("observation.state", slice(None), 3, -1, "wrist_flex.pos reads -1"),
     ],
 )

@@ -298,3 +298,53 @@ def test_a_video_at_another_rate(real):
     root = real("cr5_v21")
     edit_json(root / "meta/info.json", lambda info: info.update(fps=30))
     assert any("observation.images.top runs at 10" in fault for fault in curate.inspect(root)["faults"])
+
+
+def assert_scores_alike(first, second, attrs=("jerk", "path_length", "tracking_error", "action_jerk")):
+    for attr in attrs:
+        np.testing.assert_allclose(score(first, attr), score(second, attr), rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("names", "robot_type"),
+    [
+        ("base shoulder elbow wrist_pitch wrist_roll gripper", "so101"),
+        ("Rotation Pitch Elbow Wrist_Pitch Wrist_Roll Jaw", "so101"),
+        ("base_yaw shoulder_pitch upperarm_roll elbow wrist gripper", "so101"),
+        ("joint1 joint2 joint3 joint4 joint5 joint6", "so101_follower"),
+    ],
+)
+def test_other_names_for_the_same_joints(tmp_path, v3, names, robot_type):
+    other = build(tmp_path / "other", so101_episodes(12), names=names.split(), robot_type=robot_type)
+    assert_scores_alike(other, v3, ("jerk", "path_length", "tracking_error", "action_jerk", "grasp_timing"))
+
+
+@pytest.mark.parametrize("names", [SO_NAMES, None])
+def test_columns_that_are_not_the_robots_change_nothing(tmp_path, v3, names):
+    random, episodes = np.random.default_rng(0), so101_episodes(12)
+    for episode in episodes:
+        count = len(episode["action"])
+        episode["observation.cube_pose"] = np.hstack([reach(random, count, 3), np.tile([0, 0, 0, 1], (count, 1))])
+        episode["observation.cube_pose"][7] = np.nan
+        episode |= {"advantage": np.r_[np.ones(count - 1), np.nan], "stage": np.arange(count) // 30 - 1.0}
+    assert_scores_alike(build(tmp_path / "more", episodes, names=names), v3, ("jerk", "cartesian_path_length", "tilt"))
+
+
+def test_angles_that_wrap_in_an_unnamed_state(tmp_path):
+    states = [reach(np.random.default_rng(n), 80, 6) * 0.4 + [0, 0, 0, 3, 0, 0] for n in range(4)]
+    wrapped = [(state + np.pi) % (2 * np.pi) - np.pi for state in states]
+    roots = [
+        build(tmp_path / name, [{"observation.state": state} for state in each], names=None, robot_type=None)
+        for name, each in (("plain", states), ("wrapped", wrapped))
+    ]
+    assert_scores_alike(*roots, ("jerk", "path_length"))
+
+
+def test_a_whole_arm_or_a_gripper_that_ignores_its_command(tmp_path):
+    real, random = Real("bi_so101_v3"), np.random.default_rng(0)
+    for episode in real.episodes:
+        state = episode["observation.state"]
+        state[:, :6] = 10 + TICK * random.integers(3, size=(len(state), 6))
+    faults = curate.inspect(real.build(tmp_path, real.episodes))["faults"]
+    assert {fault.split()[0] for fault in faults if "ignores" in fault} >= {"left_elbow_flex.pos", "left_gripper.pos"}
+    assert not any("right" in fault for fault in faults)

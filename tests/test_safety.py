@@ -155,8 +155,8 @@ def test_a_file_that_changed_since_it_was_read_stops_the_write(v3, monkeypatch, 
 
 
 def test_a_rewrite_that_loses_rows_is_not_committed(v3, monkeypatch):
-    read = rewrite._row_groups
-    monkeypatch.setattr(rewrite, "_row_groups", lambda *a: ((t.slice(1), [sum(sizes) - 1]) for t, sizes in read(*a)))
+    read = rewrite.row_groups
+    monkeypatch.setattr(rewrite, "row_groups", lambda *a: ((t.slice(1), [sum(sizes) - 1]) for t, sizes in read(*a)))
     before = file_bytes(v3)
     with pytest.raises(curate.CurateError, match="did not read back"):
         curate.score(v3, "jerk")

@@ -170,3 +170,26 @@ def test_levels_are_set_again_after_episodes_are_removed(v3, caplog):
     curate.score(v3, "speed")
     assert curate.show(v3).jerk_level.max() == 3
     assert read_json(v3 / "meta/stats.json")["curate.jerk"]["count"] == [len(frames(v3))]
+
+
+@pytest.mark.parametrize("edit", ["success", "fps"])
+def test_any_input_of_a_score_can_make_it_stale(tmp_path, edit):
+    episodes = [e | {"next.success": np.arange(len(e["action"])) >= 59} for e in so101_episodes(6)]
+    root = build(tmp_path, episodes, version="v2.1")
+    curate.score(root, "speed")
+    (root / "meta/curate.json").unlink()
+    curate.label(root, "speed")
+    if edit == "fps":
+        edit_json(root / "meta/info.json", lambda info: info.update(fps=60))
+    else:
+        edit_parquet(data_files(root)[0], lambda t: t.set_column(3, "next.success", [np.arange(len(t)) >= 29]))
+    assert np.isnan(curate.show(root).speed[0])
+    assert curate.label(root, "speed").speed[0] == 1
+
+
+def test_settings_are_part_of_a_labels_meaning(v3):
+    expected = curate.score(v3, "tilt", tilt_axis="x", span="full").tilt
+    assert read_json(v3 / "meta/info.json")["features"]["curate.tilt"]["info"].items() >= {("tilt_axis", "x")}
+    (v3 / "meta/curate.json").unlink()
+    curate.inspect(v3, robot="so101")
+    assert curate.show(v3).tilt.equals(expected)

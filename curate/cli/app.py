@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 import curate
-from curate.cli import options, render
+from curate.cli import options, render, render_training
 from curate.cli.options import listed
+from curate.cli.push import push
 
 
 class InOrder(click.Group):
@@ -63,7 +64,7 @@ def inspect(as_json: bool, **arguments: Any) -> None:
 @listed("--attr", metavar="A[,B]", help="Attributes, roboeval, all, or FILE.py:NAME.")
 @click.option("--list", "describe", is_flag=True, help="Describe the attributes.")
 @click.option("--span", default="active", metavar="active|full", help="Leave out idle ends (the default), or not.")
-@click.option("--tilt-axis", default="z", metavar="x|y|z", help="The end-effector axis for tilt; z by default.")
+@click.option("--tilt-axis", metavar="x|y|z", help="The end-effector axis for tilt: z, unless set before.")
 @click.option("--as", "name", metavar="NAME", help="Store a single attribute under this name.")
 @options.binning
 @options.writes
@@ -158,6 +159,58 @@ def panel(as_json: bool, **arguments: Any) -> None:
 
 @app.command()
 @options.dataset
+@options.choice
+@click.option("--output", metavar="DIR", help="Write the chosen episodes as a new dataset.")
+@click.option("--trim-idle", metavar="start|end|both", help="Cut the idle frames from the new dataset.")
+@click.option("--format", metavar="v2.1|v3.0", help="Its version; by default the source's.")
+@options.dry_run
+@options.as_json
+def select(as_json: bool, **arguments: Any) -> None:
+    """Choose episodes, as a list or as a new dataset.
+
+    \b
+      curate select --by jerk --top 70%
+      curate select --where "jerk_level >= 2 and idle_start < 1"
+      curate select --by jerk --top 70% --output ../best --trim-idle both
+    """
+    render_training.selection(curate.select.results(**arguments), as_json)
+
+
+@app.command()
+@options.dataset
+@click.option("--progress", metavar="COLUMN", help="Task progress on each frame; curate.progress by default.")
+@options.choice
+@click.option("--as", "name", default="curate", metavar="NAME", help="The score file's name; curate by default.")
+@click.option("--repo-id", metavar="ID", help="The id under which lerobot will load the dataset.")
+@options.writes
+@options.as_json
+def weights(as_json: bool, **arguments: Any) -> None:
+    """Write lerobot's score file, for weighted training.
+
+    \b
+      curate weights --by jerk --top 70%
+      curate weights --progress task_progress
+    """
+    render_training.weights(curate.weights(**arguments), as_json)
+
+
+@app.command()
+@options.dataset
+@click.option("--from", "source", required=True, metavar="OTHER", help="The rollouts: a folder or a Hub id.")
+@listed("--episodes", metavar="0-9,14", help="Which of them; by default all that did not fail.")
+@options.writes
+@options.as_json
+def append(as_json: bool, **arguments: Any) -> None:
+    """Add rollouts, and label the whole dataset again.
+
+    \b
+      curate append --from ../rollouts
+    """
+    render_training.appended(curate.append.results(**arguments), as_json)
+
+
+@app.command()
+@options.dataset
 @options.stored_labels
 @click.option("--all", is_flag=True, help="Give back the original content, as resumed recording needs.")
 @options.writes
@@ -170,3 +223,6 @@ def drop(as_json: bool, **arguments: Any) -> None:
       curate drop --all
     """
     render.dropped(curate.drop(**arguments), as_json)
+
+
+app.add_command(push)

@@ -62,3 +62,14 @@ robot = together(
         for name, (help, metavar) in _ROBOT.items()
     )
 )
+choice = together(
+    click.option("--by", metavar="A", help="The label to rank by."),
+    click.option("--top", metavar="70%|N", help="How many of the ranked episodes to keep, in all."),
+    click.option("--where", metavar="CONDITION", help='Such as "jerk_level >= 2 and idle_start < 1".'),
+    listed("--episodes", metavar="0-9,14", help="Choose only among these."),
+    click.option("--random", is_flag=True, help="Keep as many, but at random: the control."),
+    click.option("--seed", type=int, default=0, metavar="N", help="For --random; 0 by default."),
+    click.option(
+        "--within", metavar="task|none|MARK", help="Rank within these groups; by default as the label is binned."
+    ),
+)

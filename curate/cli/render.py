@@ -1,14 +1,11 @@
 """Each command's result, as text or as JSON."""
 
 import functools
-import json
 import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import click
-
-from curate.cli.text import number, say, shorten, table
+from curate.cli.text import number, print_json, say, shorten, table
 from curate.episode_list import format_episodes
 from curate.feedback import counted
 
@@ -24,13 +21,9 @@ MOST_REASONS = 10
 MOST_TABLES = 3  # with more labels, each gets one line
 
 
-def _json(content: Any) -> None:
-    click.echo(json.dumps(content, allow_nan=False))
-
-
 def summary(results: "Results", as_json: bool) -> None:
     if as_json:
-        return _json(results.records)
+        return print_json(results.records)
     if len(results.labels) > MOST_TABLES:
         _overview(results)
     else:
@@ -38,7 +31,7 @@ def summary(results: "Results", as_json: bool) -> None:
             _outcomes(results) if label.name == "success" else _extremes(results, label)
             say()
     _unranked([record for record in results.records if record["reason"]])
-    _prompts(results)
+    prompts(results)
     columns = [f"curate.{label.name}" for label in results.labels]
     if not results.written:
         say("Dry run: nothing was written.")
@@ -49,12 +42,12 @@ def summary(results: "Results", as_json: bool) -> None:
         say(f"Wrote {what} to {results.written}. `curate show` lists every episode.")
 
 
-def _prompts(results: "Results") -> None:
-    if prompts := results.details.get("prompts"):
+def prompts(results: "Results") -> None:
+    if texts := results.details.get("prompts"):
         say("Levels are in the task text. At inference, ask for the best:", bold=True)
-        for prompt in prompts[:MOST_GROUPS]:
+        for prompt in texts[:MOST_GROUPS]:
             say(f"  {prompt}")
-        if more := prompts[MOST_GROUPS:]:
+        if more := texts[MOST_GROUPS:]:
             say(f"  and likewise for {len(more)} more")
         say()
 
@@ -65,7 +58,8 @@ def _outcomes(results: "Results") -> None:
 
 
 def _meaning(label: "Label") -> str:
-    unit = label.unit + ", approximate" * label.approximate
+    settings = [f"{key.replace('_', ' ')} {value}" for key, value in label.settings.items()]
+    unit = ", ".join(filter(None, [label.unit, "approximate" * label.approximate, *settings]))
     return f"{label.name}{f' ({unit})' if unit else ''}: {label.binning.prefer} is better"
 
 
@@ -146,7 +140,7 @@ def _unranked(records: list[Record]) -> None:
 
 def ranking(results: "Results", as_json: bool, csv: str | None) -> None:
     if as_json:
-        return _json(results.records)
+        return print_json(results.records)
     if csv:
         return say(f"Wrote {counted(len(results.records), 'episode')} to {csv}.")
     for label in results.labels:
@@ -160,7 +154,7 @@ def demo(results: "Results", as_json: bool) -> None:
     from curate.simulation.episodes import EPISODES, FLAWS
 
     if as_json:
-        return _json(results.records)
+        return print_json(results.records)
     say(f"Simulated {EPISODES} episodes of an SO-101 moving a cube. These have a flaw:", bold=True)
     table(["", ""], [[str(episode), flaw] for episode, flaw in FLAWS.items()], [1])
     say()
@@ -184,7 +178,7 @@ def attributes(as_json: bool) -> None:
     for entry in listed:
         entry["unit"] = entry["unit"].replace("{joint}", "rad").replace("{motion}", "rad or m")
     if as_json:
-        return _json(listed)
+        return print_json(listed)
     rows = [[e["name"] + " *" * (e["group"] == "roboeval"), e["unit"], e["prefer"], e["description"]] for e in listed]
     table(["attribute", "unit", "better", "what it measures"], rows, range(4))
     say()
@@ -193,7 +187,7 @@ def attributes(as_json: bool) -> None:
 
 def panel(name: str, episodes: list[int], deleted: bool, dry_run: bool, as_json: bool) -> None:
     if as_json:
-        return _json({"name": name, "episodes": episodes})
+        return print_json({"name": name, "episodes": episodes})
     title = "Deleted panel" if deleted else "Panel"
     say(f"{title} {name}: {format_episodes(episodes)} ({counted(len(episodes), 'episode')})")
     if dry_run:
@@ -202,8 +196,8 @@ def panel(name: str, episodes: list[int], deleted: bool, dry_run: bool, as_json:
 
 def dropped(result: Record, as_json: bool) -> None:
     if as_json:
-        return _json(result)
-    what = ", ".join([*result["labels"], *(f"the panel {name}" for name in result["panels"])])
+        return print_json(result)
+    what = ", ".join([*result["labels"], *(f"the panel {name}" for name in result["panels"]), *result["weights"]])
     if not what:
         say("The dataset has no labels or panels.")
     else:
@@ -215,7 +209,7 @@ def dropped(result: Record, as_json: bool) -> None:
 
 def inspection(report: Record, as_json: bool) -> None:
     if as_json:
-        return _json(report)
+        return print_json(report)
     say(report["path"], bold=True)
     success = report["success"]
     outcomes = ", ".join(f"{success[key]} {key}" for key in ("succeeded", "failed", "unknown") if success[key])

@@ -1,5 +1,6 @@
 """Plain text for terminals and pipes."""
 
+import json
 import re
 from collections.abc import Collection, Sequence
 
@@ -13,6 +14,10 @@ def plain(text: str) -> str:
 
 def say(text: str = "", bold: bool = False) -> None:
     click.secho(plain(text), bold=bold or None)
+
+
+def print_json(content: object) -> None:
+    click.echo(json.dumps(content, allow_nan=False))
 
 
 def shorten(text: str, width: int) -> str:

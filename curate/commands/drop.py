@@ -4,6 +4,7 @@ from typing import Any
 from curate.commands.backup import make_backup
 from curate.commands.workspace import open_workspace
 from curate.dataset.locate import Source
+from curate.dataset.sidecar import sidecars
 from curate.dataset.signals import undeclared_columns
 from curate.errors import CurateError
 from curate.labels.label import PREFIX, SUCCESS, column_keys
@@ -30,6 +31,7 @@ def drop(
         backup = make_backup(space, names, everything=all)
         removed = [key for name in names for key in column_keys(name)]
         panels = list(space.manifest.panels) if all else []
+        weights = [file for file, ours in sidecars(space.dataset.root).items() if ours] if all else []
         for name in names:
             del space.labels[name]
             space.manifest.labels.pop(name, None)
@@ -43,6 +45,6 @@ def drop(
             )
         elif SUCCESS in names:
             space.refresh()
-        written = space.save(removed, backup)
+        written = space.save(removed, backup, weights)
     saved = next((str(written / path) for path in backup), None) if written else None
-    return {"labels": names, "panels": panels, "written": written and str(written), "saved": saved}
+    return {"labels": names, "panels": panels, "weights": weights, "written": written and str(written), "saved": saved}

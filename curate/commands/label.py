@@ -5,7 +5,7 @@ from curate.commands.scoring import Scoring, obstacle
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.locate import Source
 from curate.errors import CurateError
-from curate.labels.label import SEGMENT, SUCCESS, require_writable
+from curate.labels.label import SEGMENT, SUCCESS, require_writable, settings_of
 from curate.scorers.registry import Scorer, lookup, resolve
 
 QCP_WINDOW = 8
@@ -64,10 +64,9 @@ def _segment_scorings(space: Workspace, attr: str | Scorer | Iterable[str], wind
             raise CurateError(f"{stored} has no scorer to measure segments with. Give an attribute, or FILE.py:NAME.")
         for scorer in [found] if found else resolve(item):
             base = (stored or scorer.name).removesuffix(SEGMENT)
-            settings = space.manifest.labels.get(base, {}).get("settings", {})
-            scoring = Scoring(
-                base + SEGMENT, scorer, settings.get("span", "active"), settings.get("tilt_axis", "z"), window
-            )
+            settings = settings_of(space.dataset.features, base)
+            settings["window"] = window
+            scoring = Scoring(base + SEGMENT, scorer, **settings)
             if reason := obstacle(scorer, space.robot, space.dataset):
                 raise CurateError(f"Cannot measure segments of {scorer.name}: {reason}.")
             require_writable(scoring.name, scoring.producer, space.dataset.features)

@@ -3,15 +3,13 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-
 from curate.commands.backup import read_backup, restore
 from curate.commands.results import Results, publish, tabular
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.locate import Source
 from curate.episode_list import EpisodeList, format_episodes, parse_episodes
 from curate.errors import CurateError
-from curate.labels.label import MARK, SUCCESS, Label, is_reserved, require_writable
+from curate.labels.label import MARK, SUCCESS
 from curate.labels.levels import Binning
 from curate.labels.spreadsheet import heading_name, read_marks
 
@@ -45,8 +43,9 @@ def mark(
     path = None if file is None else Path(os.path.expanduser(file))
     backup = read_backup(path) if path and path.suffix.lower() == ".json" else None
     wanted = [heading_name(name) for name in (attr.split(",") if isinstance(attr, str) else attr or ())]
-    marks = read_marks(path, wanted) if path and backup is None else {}
     with open_workspace(dataset, dry_run, output) as space:
+        scores = [name for name, producer in space.producers.items() if producer != MARK]
+        marks = read_marks(path, wanted, scores) if path and backup is None else {}
         if backup:
             space.manifest.robot = backup.get("robot", {}) | space.manifest.robot
         space.read()
@@ -55,7 +54,7 @@ def mark(
             marks, binnings = restore(space, backup)
         _add_outcomes(space, marks, lists)
         for name, values in marks.items():
-            _store(space, name, values, binnings.get(name))
+            space.put_mark(name, values, binnings.get(name))
             space.rebin(name, prefer=None if name == SUCCESS else prefer)
         return publish(space, list(marks))
 
@@ -77,14 +76,3 @@ def _add_outcomes(space: Workspace, marks: Marks, lists: dict[float, EpisodeList
         space.screen()
         open_episodes = [e for e, outcome in zip(space.episodes, space.success, strict=True) if outcome is None]
         marks[SUCCESS] = {e: value for value in rest for e in open_episodes} | marks.get(SUCCESS, {}) | named
-
-
-def _store(space: Workspace, name: str, values: dict[int, float], binning: Binning | None) -> None:
-    if is_reserved(name):
-        raise CurateError(f"The name {name} is reserved. Rename that column.")
-    require_writable(name, MARK, space.dataset.features)
-    blank = np.full(len(space.episodes), np.nan, np.float32)
-    label = space.labels.get(name) or Label(name, blank, MARK, "", binning or Binning("higher"))
-    for episode in parse_episodes(values, space.rows.position) if values else ():
-        label.values[space.rows.position[episode]] = values[episode]
-    space.put(label)

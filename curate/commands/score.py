@@ -7,7 +7,7 @@ from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.locate import Source
 from curate.errors import CurateError
 from curate.feedback import note
-from curate.labels.label import SUCCESS, is_reserved, require_writable
+from curate.labels.label import SUCCESS, is_reserved, require_writable, settings_of
 from curate.robot.options import RobotOptions
 from curate.scorers.registry import Scorer, built_in, resolve
 
@@ -18,7 +18,7 @@ def score(
     attr: str | Scorer | Iterable[str | Scorer] = (),
     *,
     span: str = "active",
-    tilt_axis: str = "z",
+    tilt_axis: str | None = None,
     bins: int | None = None,
     prefer: str | None = None,
     by: str | None = None,
@@ -30,13 +30,16 @@ def score(
     """Score every episode on the attributes, and write each score and its level as columns.
 
     Returns a row for each episode: episode_index, each score and its level, and the reason for any negative level.
-    `name` stores a single attribute under another name. Binning left as None stays as stored, or takes its default.
+    `name` stores a single attribute under another name. Options left as None stay as stored, or take their default.
     """
     asked = resolve(attr)
     if name is not None and len(asked) > 1:
         raise CurateError("--as names one label. Give it a single attribute.")
     with open_workspace(dataset, dry_run, output, robot) as space:
-        scorings = [Scoring(name or scorer.name, scorer, span, tilt_axis) for scorer in _supported(asked, space)]
+        scorings = []
+        for scorer in _supported(asked, space):
+            axis = tilt_axis or settings_of(space.dataset.features, name or scorer.name).get("tilt_axis", "z")
+            scorings.append(Scoring(name or scorer.name, scorer, span, axis))
         names = [scoring.name for scoring in scorings]
         for scoring in scorings:
             own_name = built_in().get(scoring.name) is scoring.scorer
@@ -47,6 +50,8 @@ def score(
             if built_in().get(scoring.scorer.name, scoring.scorer) is not scoring.scorer:
                 raise CurateError(f"{scoring.scorer.name} is a built-in attribute. Give your function another name.")
             require_writable(scoring.name, scoring.producer, space.dataset.features)
+        if space.robot.arms and space.robot.space == "state":
+            note("Nothing says what the state's values are, so they are scored as they stand. See `curate inspect`.")
         space.read(scorings)
         for each in names:
             space.rebin(each, bins=bins, prefer=prefer, by=by)

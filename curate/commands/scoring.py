@@ -14,7 +14,7 @@ from curate.labels.levels import Binning
 from curate.robot.episode import Episode
 from curate.robot.motion import Motion
 from curate.robot.reading import NEEDS, Robot
-from curate.scorers.registry import Scorer
+from curate.scorers.registry import Scorer, built_in
 
 WINDOWS_AT_ONCE = 2048
 MAX_WINDOW = 1000
@@ -55,6 +55,10 @@ class Scoring:
         return f"{'segment' if self.window else 'score'}:{self.scorer.name}"
 
     @property
+    def _tilts(self) -> bool:
+        return self.scorer.name == "tilt" or ("orientation" in self.scorer.needs and self.scorer.name not in built_in())
+
+    @property
     def columns(self) -> list[str]:
         return [need for need in self.scorer.needs if need not in NEEDS]
 
@@ -91,8 +95,8 @@ class Scoring:
         for placeholder, settled in robot.units.items():
             unit = unit.replace(f"{{{placeholder}}}", settled)
         label = Label(self.name, values, self.producer, unit, binning or Binning(self.scorer.prefer), bool(self.window))
-        label.settings = {"span": self.span, "tilt_axis": self.tilt_axis} | (
-            {"window": self.window} if self.window else {}
-        )
+        label.settings = {"span": self.span} if self.span != "active" else {}
+        label.settings |= {"tilt_axis": self.tilt_axis} if self.tilt_axis != "z" and self._tilts else {}
+        label.settings |= {"window": self.window} if self.window else {}
         label.reasons, label.approximate = self._reasons, robot.approximate(self.scorer.needs)
         return label

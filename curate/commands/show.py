@@ -40,6 +40,8 @@ def show(
 def _write_csv(results: Results, path: Path, root: Path) -> None:
     if any(path.resolve().is_relative_to((root / folder).resolve()) for folder in ("meta", "data", "videos")):
         raise CurateError(f"{path} is among the dataset's own files. Write the CSV somewhere else.")
+    if path.is_file() and not re.match(rb"\xef\xbb\xbfepisode_index,.*,reason,task\r\n|$", path.read_bytes()):
+        raise CurateError(f"{path} exists, and is not a table that curate wrote. Choose another name.")
     rows = [record | {"task": results.tasks[record["episode_index"]]} for record in results.ranked(results.labels[0])]
     # The byte-order mark tells Excel that this is UTF-8.
     with writing(path), path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:

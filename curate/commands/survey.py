@@ -1,15 +1,16 @@
 """One pass over the frames, which gathers all that a command needs to know of each episode."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from curate.dataset.columns import Rows
-from curate.dataset.frames import Frames, content_id, identity_keys, read_episodes
+from curate.dataset.digests import Digests, identity_keys
+from curate.dataset.frames import Frames, read_episodes
 from curate.dataset.layout import Dataset
-from curate.dataset.signals import SignalColumn, success_column
+from curate.dataset.signals import SignalColumn, column_widths, numeric_columns, success_column
 from curate.dataset.tasks import pointer_columns, task_numbers, task_of
 from curate.errors import Undefined
 from curate.feedback import track
@@ -26,32 +27,43 @@ Visitor = Callable[[Frames, Motion | None, slice], None]
 @dataclass
 class Survey:
     rows: Rows
-    ids: list[str] = field(default_factory=list)
-    facts: list[Facts] = field(default_factory=list)
-    success_column: str | None = None
+    facts: list[Facts]
+    ids: list[str]
+    digests: Digests
+    input_columns: list[str]  # those that scores depend on
+    success_column: str | None
 
 
 def survey(
-    dataset: Dataset, columns: list[SignalColumn], robot: Robot, extra: Mapping[str, int], visitors: Iterable[Visitor]
+    dataset: Dataset,
+    columns: list[SignalColumn],
+    robot: Robot,
+    inputs: Collection[str],
+    extra: Mapping[str, int],
+    visitors: Iterable[Visitor],
 ) -> Survey:
-    success, keys, extractor = success_column(dataset), identity_keys(columns), Extractor(robot)
+    """Beside the robot's own columns, `inputs` are read for scorers and `extra` for the visitors."""
+    success, extractor, numeric = success_column(dataset), Extractor(robot), numeric_columns(dataset)
+    inputs = [key for key in numeric if key in {*inputs, *(c.key for c in robot.in_use), success, "timestamp"}]
     instructions = [key for key, instructs in pointer_columns(dataset).items() if instructs]
-    widths = {**robot.channels.widths, **dict.fromkeys(instructions, 1), **extra, **({success: 1} if success else {})}
-    total = dataset.info.get("total_episodes")
-    episodes, lengths, ids, facts = [], [], [], []
+    widths = {**robot.channels.widths, **dict.fromkeys(["timestamp", *instructions], 1), **extra}
+    widths |= column_widths(dataset, [key for key in inputs if key not in widths])
+    total, digests = dataset.info.get("total_episodes"), Digests({*inputs, *identity_keys(columns)})
+    episodes, lengths, facts = [], [], []
     with np.errstate(all="ignore"):  # a score that is not finite becomes undefined
         for frames in track(read_episodes(dataset, widths), "Reading", total if isinstance(total, int) else None, "ep"):
             numbers = task_numbers(frames, instructions)
             fact = Facts(task_of(dataset, frames, numbers), numbers)
-            motion, span = _examine(frames, extractor, frames.scalar(success) if success else None, fact)
+            motion, span = _examine(frames, extractor, frames.columns.get(success or ""), fact)
             for visit in visitors:
                 visit(frames, motion, span)
             episodes.append(frames.episode)
             lengths.append(len(frames))
-            ids.append(content_id(frames, keys))
+            digests.add(frames)
             facts.append(fact)
     dataset.require_unchanged()
-    return Survey(Rows(np.array(episodes), np.array(lengths)), ids, facts, success)
+    rows = Rows(np.array(episodes), np.array(lengths))
+    return Survey(rows, facts, digests.combine(identity_keys(columns)), digests, sorted(inputs), success)
 
 
 def _examine(
@@ -59,11 +71,11 @@ def _examine(
 ) -> tuple[Motion | None, slice]:
     if success is not None and np.isfinite(success).any():
         fact.recorded_success = bool((success > 0.5).any())
-        fact.success_frame = int((success > 0.5).argmax()) if fact.recorded_success else None
+        fact.success_frame = int((success > 0.5).any(axis=1).argmax()) if fact.recorded_success else None
     robot = extractor.robot
     matrix = robot.channels.stack(frames)
     try:
-        if fault := robot.sample.sensors.fault(matrix):
+        if fault := robot.sensors.fault(matrix):
             raise Undefined(fault)
         if not frames.in_order():
             raise Undefined("its frame numbers repeat or run backwards")

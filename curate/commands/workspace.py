@@ -13,15 +13,26 @@ import numpy as np
 from curate.commands.scoring import Scoring, obstacle
 from curate.commands.survey import StoredColumns, Survey, Visitor, survey
 from curate.dataset.layout import MANIFEST, Dataset, read_info
-from curate.dataset.locate import Source, locate, require_editable
-from curate.dataset.signals import column_widths, find_signal_columns
+from curate.dataset.locate import Source, locate, require_editable, with_videos
+from curate.dataset.signals import find_signal_columns
 from curate.dataset.tasks import Retasking
 from curate.dataset.transaction import locked, settle
 from curate.dataset.write import Edit, require_free, write_copy, write_in_place
+from curate.episode_list import parse_episodes
 from curate.errors import CurateError, did_you_mean
-from curate.feedback import note
+from curate.feedback import counted, note
 from curate.labels.identity import Identities
-from curate.labels.label import MARK, PREFIX, SUCCESS, Label, column_keys, is_per_frame, producers
+from curate.labels.label import (
+    MARK,
+    PREFIX,
+    SUCCESS,
+    Label,
+    column_keys,
+    is_per_frame,
+    is_reserved,
+    producers,
+    require_writable,
+)
 from curate.labels.levels import EVERYTHING, UNDEFINED, Binning, bin_episodes, bin_segments
 from curate.labels.manifest import Manifest, fingerprint
 from curate.labels.prompt import best_suffix, episode_suffixes
@@ -39,7 +50,7 @@ def open_workspace(
 ) -> Iterator["Workspace"]:
     """Holds the lock throughout if the dataset is to be written in place, so that a second writer waits its turn."""
     target = None if dry_run or output is None else Path(os.path.expanduser(output))
-    root = locate(source, whole=target is not None)
+    root = with_videos(locate(source)) if target else locate(source)
     with ExitStack() as stack:
         if target:
             require_free(target, root)
@@ -54,9 +65,10 @@ def open_workspace(
 
 class Workspace:
     def __init__(self, dataset: Dataset, dry_run: bool, output: Path | None, options: Mapping[str, Any]) -> None:
-        self.dataset, self._dry_run, self._output = dataset, dry_run, output
+        self.dataset, self._dry_run, self.output = dataset, dry_run, output
         self.manifest = Manifest.parse(dataset.optional_json(MANIFEST), dataset.root / MANIFEST)
         self.producers = producers(dataset.features)
+        self.label_keys = [key for name in self.producers for key in column_keys(name)]
         self._columns = find_signal_columns(dataset)
         self._remembered = self.manifest.robot
         self.manifest.robot = merge_options(self._remembered, options)
@@ -67,12 +79,17 @@ class Workspace:
     def robot(self) -> Robot:
         return Robot(self.dataset, self._columns, self.manifest.robot)
 
-    def read(self, scorings: Sequence[Scoring] = (), visitors: Sequence[Visitor] = ()) -> None:
-        """Survey the episodes and load the stored labels. The scorings run in the same pass."""
+    def read(
+        self,
+        scorings: Sequence[Scoring] = (),
+        visitors: Sequence[Visitor] = (),
+        widths: Mapping[str, int] | None = None,
+    ) -> None:
+        """Survey the episodes and load the stored labels. Scorings and visitors run in the same pass."""
         features = self.dataset.features
         keys = {key: is_per_frame(features, name) for name in self.producers for key in column_keys(name)}
         stored = StoredColumns([key for key in keys if not keys[key]], [key for key in keys if keys[key]])
-        self.survey = self._survey(scorings, [stored, *visitors], stored.widths)
+        self.survey = self._survey(scorings, [stored, *visitors], {**stored.widths, **(widths or {})})
         self.rows, self.facts = self.survey.rows, self.survey.facts
         self.episodes: list[int] = self.rows.episodes.tolist()
         self.identities = Identities(dict(zip(self.episodes, self.survey.ids, strict=True)))
@@ -84,8 +101,8 @@ class Workspace:
             self._keep(scoring)
 
     def _survey(self, scorings: Sequence[Scoring], visitors: Sequence[Visitor], widths: Mapping[str, int]) -> Survey:
-        needed = column_widths(self.dataset, [key for scoring in scorings for key in scoring.columns])
-        return survey(self.dataset, self._columns, self.robot, {**widths, **needed}, [*scorings, *visitors])
+        inputs = {*self.manifest.input_columns, *(key for scoring in scorings for key in scoring.columns)}
+        return survey(self.dataset, self._columns, self.robot, inputs, widths, [*scorings, *visitors])
 
     def _keep(self, scoring: Scoring) -> None:
         earlier = self.labels.get(scoring.name)
@@ -93,20 +110,24 @@ class Workspace:
         label.inputs = self._inputs
         self.put(label)
 
+    def _episode_inputs(self, keys: Iterable[str]) -> list[str]:
+        return self.survey.digests.combine(keys, self.dataset.fps)
+
     @cached_property
     def _inputs(self) -> str:
-        return fingerprint(self.survey.ids, self.dataset.fps, self.manifest.robot)
+        return fingerprint(self.survey.ids, self.manifest.robot)
 
     def _forget_edited_episodes(self) -> None:
-        """A score of content that has since changed is no score. A mark is the user's own, and stays."""
-        known, numbered = set(self.manifest.episodes.values()), self.manifest.episodes
-        edited = np.array([bool(known) and content not in known for content in self.survey.ids])
+        """A score of values that have since changed is no score. A mark is the user's own, and stays."""
+        then = self.manifest.episodes
+        now = dict(zip(self.episodes, self._episode_inputs(self.manifest.input_columns), strict=True))
+        known = set(then.values())
+        self._edited = np.array([bool(known) and inputs not in known for inputs in now.values()])
         for label in self.labels.values():
-            label.reasons = {
-                e: why for e, why in label.reasons.items() if numbered.get(str(e)) == self.identities.ids.get(e)
-            }
-            if label.producer != MARK and edited.any():
-                self._undefine(label, edited)
+            label.reasons = {e: reason for e, reason in label.reasons.items() if then.get(str(e)) == now.get(e)}
+            if label.producer != MARK and self._edited.any():
+                self._undefine(label, self._edited)
+                label.inputs = label.population = None
 
     def _undefine(self, label: Label, episodes: np.ndarray) -> None:
         where = np.repeat(episodes, self.rows.lengths) if label.per_frame else episodes
@@ -116,7 +137,11 @@ class Workspace:
     def stored_names(self, attr: str | Iterable[str]) -> list[str]:
         parts = [attr] if isinstance(attr, str) else attr
         names = [name.strip().removeprefix(PREFIX) for part in parts for name in str(part).split(",") if name.strip()]
-        for name in names or [""]:
+        if not names:
+            raise CurateError(f"Say which label, with --attr. The dataset has {', '.join(self.producers) or 'none'}.")
+        if names == ["all"] and self.producers:
+            return list(self.producers)
+        for name in names:
             if name not in self.producers:
                 have = f"It has {', '.join(self.producers)}." if self.producers else "Run `curate score` first."
                 raise CurateError(f"The dataset has no label {name!r}.{did_you_mean(name, self.producers)} {have}")
@@ -126,14 +151,27 @@ class Workspace:
         self.labels[label.name] = label
         self._changed.add(label.name)
 
+    def put_mark(self, name: str, values: Mapping[int, float], binning: Binning | None = None) -> None:
+        """Episodes that are not mentioned keep their values."""
+        if is_reserved(name):
+            raise CurateError(f"The name {name} is reserved. Rename that column.")
+        require_writable(name, MARK, self.dataset.features)
+        blank = np.full(len(self.episodes), np.nan, np.float32)
+        label = self.labels.get(name) or Label(name, blank, MARK, "", binning or Binning("higher"))
+        for episode in parse_episodes(values, self.rows.position) if values else ():
+            label.values[self.rows.position[episode]] = values[episode]
+        self.put(label)
+
     def rebin(self, name: str, **given: Any) -> None:
         label = self.labels[name]
         label.binning = dataclasses.replace(label.binning, **{k: v for k, v in given.items() if v is not None})
-        if (by := given.get("by")) not in (None, "task", "none") and (
-            by not in self.labels or self.labels[by].per_frame
-        ):
-            raise CurateError(f"--by takes task, none, or the name of a stored mark; got {by!r}.")
+        self.require_grouping(given.get("by") or "task", "--by")
         self.put(label)
+
+    def require_grouping(self, by: str, option: str) -> str:
+        if by not in ("task", "none") and (by not in self.labels or self.labels[by].per_frame):
+            raise CurateError(f"{option} takes task, none, or the name of a stored mark; got {by!r}.")
+        return by
 
     def screen(self) -> None:
         """Work out which episodes are unranked, given the marks as they now stand."""
@@ -141,11 +179,11 @@ class Workspace:
         self.success = outcomes(self.facts, marked.values if marked else None)
         self.unranked = unranked_reasons(self.facts, self.success)
 
-    def _group_keys(self, binning: Binning) -> list[str]:
-        if binning.by == "task":
+    def group_keys(self, by: str) -> list[str]:
+        if by == "task":
             return [fact.task for fact in self.facts]
-        if binning.by in self.labels:
-            return [f"{binning.by} = {value}" for value in map(str, self.labels[binning.by].values)]
+        if by in self.labels:
+            return [f"{by} = {value}" for value in map(str, self.labels[by].values)]
         return [EVERYTHING] * len(self.facts)
 
     def fresh_levels(self, label: Label) -> tuple[np.ndarray, list[dict]]:
@@ -153,61 +191,65 @@ class Workspace:
             eligible = np.array([outcome is not False for outcome in self.success])
         else:
             eligible = np.array([not reason for reason in self.unranked])
-        keys = self._group_keys(label.binning)
+        keys = self.group_keys(label.binning.by)
         if label.per_frame:
             return bin_segments(label.values, self.rows.offsets, eligible, keys, label.binning)
         return bin_episodes(label.values, eligible, keys, label.binning)
 
     def _population(self, label: Label) -> str:
-        return fingerprint(self._inputs, self.success, self._group_keys(label.binning))
+        return fingerprint(self._inputs, self.success, self.group_keys(label.binning.by))
 
     def is_current(self, label: Label) -> bool:
+        if label.producer != MARK and self._edited.any():
+            return False
         return label.population == self._population(label) or np.array_equal(label.levels, self.fresh_levels(label)[0])
 
     def refresh(self) -> None:
-        """Leave no label stale: score again what other inputs produced, and bin again what other episodes set."""
-        self._rescore()
+        """Leave no label stale: score again what other inputs produced, and bin again what other episodes set.
+
+        Without a manifest the values are trusted: lerobot's tools, which drop it, leave frames as they are.
+        """
+        affected = self._edited | (self.manifest.robot != self._remembered)
+        stale = [label for label in self.labels.values() if label.producer != MARK and label.inputs != self._inputs]
+        if stale and affected.any():
+            note(f"Scoring {', '.join(label.name for label in stale)} again: the episodes or options have changed.")
+            self.rescore(stale, affected)
         self.screen()
         moved = []
         for name, label in self.labels.items():
             if name in self._changed or label.population != self._population(label):
                 before, (label.levels, label.groups) = label.levels, self.fresh_levels(label)
                 moved += [name] * (name not in self._changed and not np.array_equal(before, label.levels))
-                label.population = self._population(label)
                 self._changed.add(name)
         if moved:
             note(f"Binned {', '.join(moved)} again, since the episodes that are ranked have changed.")
-        self.manifest.labels = {name: label.entry() for name, label in self.labels.items()}
-        self.manifest.episodes = {str(episode): content for episode, content in self.identities.ids.items()}
+        self.seal()
 
-    def _rescore(self) -> None:
-        """Without a manifest the values are trusted: lerobot's tools, which drop it, leave frames as they are."""
-        reread = self.manifest.robot != self._remembered
-        scorings = []
+    def seal(self) -> None:
+        """Record that the labels, as they now stand, belong to these episodes."""
         for label in self.labels.values():
-            if label.producer == MARK or label.inputs == self._inputs or not (label.inputs or reread):
-                continue
+            label.inputs, label.population = self._inputs, self._population(label)
+        self.manifest.labels = {name: label.entry() for name, label in self.labels.items()}
+        self.manifest.input_columns = self.survey.input_columns
+        inputs = self._episode_inputs(self.survey.input_columns)
+        self.manifest.episodes = dict(zip(map(str, self.episodes), inputs, strict=True))
+
+    def rescore(self, labels: Sequence[Label], affected: np.ndarray) -> None:
+        """With the stored settings. A label whose scorer is not at hand becomes undefined on the affected episodes."""
+        scorings = []
+        for label in labels:
             scorer = lookup(label.attribute)
-            if (
-                scorer
-                and not obstacle(scorer, self.robot, self.dataset)
-                and label.per_frame == ("window" in label.settings)
-            ):
-                settings = {
-                    key: label.settings[key] for key in ("span", "tilt_axis", "window") if key in label.settings
-                }
-                scorings.append(Scoring(label.name, scorer, **settings))
+            if scorer and not obstacle(scorer, self.robot, self.dataset):
+                scorings.append(Scoring(label.name, scorer, **label.settings))
                 continue
-            if reread:
-                self._undefine(label, np.ones(len(self.episodes), bool))
-                note(f"{label.name} depended on how the robot was read, and is now undefined. Score it again.")
+            self._undefine(label, affected)
             label.inputs = self._inputs
             self.put(label)
+            note(f"{label.name} is now undefined on {counted(affected.sum(), 'episode')}. Score it again.")
         if scorings:
-            note(f"Scoring {', '.join(each.name for each in scorings)} again: the episodes or options have changed.")
             self._survey(scorings, (), {})
-            for scoring in scorings:
-                self._keep(scoring)
+        for scoring in scorings:
+            self._keep(scoring)
 
     def save(
         self,
@@ -226,12 +268,12 @@ class Workspace:
             return None
         manifest = self.manifest.content()
         edit = Edit(self.rows, manifest, columns, [*removed], tasks, [*deleted_files], {**(side_files or {})})
-        if self._output:
-            write_copy(self.dataset, edit, self._output)
+        if self.output:
+            write_copy(self.dataset, edit, self.output)
         else:
             write_in_place(self.dataset, edit)
-        return self._output or self.dataset.root
+        return self.output or self.dataset.root
 
     @property
     def first_labels(self) -> bool:
-        return not self.producers and self._output is None
+        return bool(self.labels) and not self.producers and self.output is None

@@ -50,3 +50,14 @@ def to_arrow(values: np.ndarray) -> pa.Array:
 
 def to_singleton_lists(values: np.ndarray) -> pa.Array:
     return pa.ListArray.from_arrays(to_arrow(np.arange(len(values) + 1, dtype=np.int32)), to_arrow(values))
+
+
+def chunks_to_matrix(column: pa.ChunkedArray | pa.Array, width: int) -> np.ndarray:
+    parts = [to_matrix(chunk, width) for chunk in getattr(column, "chunks", [column]) if len(chunk)]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def to_arrow_like(values: np.ndarray, kind: pa.DataType) -> pa.Array:
+    """One value a row, in a column's own type, which may be a list of one."""
+    array = pa.FixedSizeListArray.from_arrays(to_arrow(values), 1) if _is_list(kind) else to_arrow(values)
+    return array if array.type == kind else array.cast(kind)

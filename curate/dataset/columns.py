@@ -1,4 +1,4 @@
-"""Label columns on their way to disk, and their statistics."""
+"""Episodes as runs of rows, and the label columns laid along them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
+from curate.dataset.stats import QUANTILES, describe
 
 
 @dataclass
@@ -30,6 +30,15 @@ class Rows:
         return np.repeat(values[first : last + 1], np.diff(self.offsets[first : last + 2].clip(start, stop)))
 
 
+@dataclass(frozen=True)
+class Piece:
+    """Some consecutive frames of an episode."""
+
+    episode: int
+    start: int
+    stop: int
+
+
 @dataclass
 class Column:
     key: str
@@ -46,8 +55,8 @@ class Column:
     def episode_stats(self, rows: Rows) -> dict[str, np.ndarray]:
         values = self.values.astype(float)
         if self.per_frame:
-            each = [_stats(part, np.ones(len(part), int)) for part in np.split(values, rows.offsets[1:-1])]
-            return {name: np.array([stats[name] for stats in each]) for name in each[0]}
+            each = [describe(part[None]) for part in np.split(values, rows.offsets[1:-1])]
+            return {name: np.concatenate([stats[name] for stats in each]) for name in each[0]} | {"count": rows.lengths}
         constant = {"min": values, "max": values, "mean": values, "std": np.zeros(len(values)), "count": rows.lengths}
         return constant | dict.fromkeys(QUANTILES, values)
 

@@ -10,12 +10,11 @@ from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
-import xxhash
 
 from curate.dataset.arrays import is_numeric, to_matrix
 from curate.dataset.files import reading
+from curate.dataset.footage import numbers_in_name
 from curate.dataset.layout import Dataset
-from curate.dataset.signals import CORE_COLUMNS, SignalColumn
 from curate.errors import CurateError
 
 T = TypeVar("T")
@@ -120,7 +119,7 @@ def _implied_episodes(dataset: Dataset, path: Path, total: int, start: int, batc
     """For a file without episode_index: the number in its name (v2), or the listed lengths (v3)."""
     if named := re.fullmatch(r"episode_([0-9]+)", path.stem):
         return np.full((len(batch), 1), int(named[1]))
-    place = [int(number) for number in re.findall(r"[0-9]+", f"{path.parent.name} {path.stem}")]
+    place = list(numbers_in_name(path))
     lengths = {
         episode: row.get("length", 0)
         for episode, row in sorted(dataset.listed_episodes.items())
@@ -137,19 +136,3 @@ def _join(parts: list[Frames]) -> Frames:
         return parts[0]
     shared = [key for key in parts[0].columns if all(key in part.columns for part in parts)]
     return Frames(parts[0].episode, parts[0].file, {k: np.concatenate([p.columns[k] for p in parts]) for k in shared})
-
-
-def identity_keys(columns: list[SignalColumn]) -> list[str]:
-    """The core columns where there are any, so that adding a feature leaves identities as they are."""
-    keys = sorted(column.key for column in columns)
-    return [key for key in keys if key in CORE_COLUMNS] or keys
-
-
-def content_id(frames: Frames, keys: list[str]) -> str:
-    """Names an episode by its values as float32, which survive renumbering, merging and conversion."""
-    digest = xxhash.xxh3_64()
-    for key in keys:
-        if key in frames.columns:
-            values = np.ascontiguousarray(frames.columns[key], dtype="<f4")
-            digest.update(values.data)
-    return digest.hexdigest()

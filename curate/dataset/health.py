@@ -1,12 +1,11 @@
 """Where a dataset's metadata disagrees with its files."""
 
 import itertools
-import re
 from pathlib import Path
 from typing import Any
 
 from curate.dataset.columns import Rows
-from curate.dataset.files import list_files
+from curate.dataset.footage import numbers_in_name, video_files
 from curate.dataset.layout import INFO, Dataset
 from curate.dataset.signals import absent_columns
 from curate.episode_list import format_episodes
@@ -14,31 +13,13 @@ from curate.feedback import counted
 
 
 def cameras(dataset: Dataset, rows: Rows) -> list[dict[str, Any]]:
-    """Files are found by listing, since path templates are often wrong."""
-    videos = [path for path in list_files(dataset.root / "videos") if path.suffix == ".mp4" and path.exists()]
     found = []
     for key, feature in dataset.features.items():
-        if feature.get("dtype") in ("video", "image"):
-            own = [path for path in videos if key in path.parts]
-            is_video = feature["dtype"] == "video"
-            absent = _without_video(dataset, rows, key, own) if is_video else []
-            found.append({"key": key, "stored_as": feature["dtype"], "fps": _frame_rate(own), "absent": absent})
+        if (kind := feature.get("dtype")) in ("video", "image"):
+            files = video_files(dataset, key, rows.position)
+            absent = [episode for episode in rows.position if kind == "video" and episode not in files]
+            found.append({"key": key, "stored_as": kind, "fps": _frame_rate([*files.values()]), "absent": absent})
     return found
-
-
-def _numbers(path: Path) -> tuple[int, ...]:
-    return tuple(int(number) for number in re.findall(r"[0-9]+", f"{path.parent.name} {path.stem}"))
-
-
-def _without_video(dataset: Dataset, rows: Rows, key: str, files: list[Path]) -> list[int]:
-    present = {numbers[-size:] for numbers in map(_numbers, files) for size in (1, 2)}
-
-    def place(episode: int) -> tuple:
-        row = dataset.listed_episodes.get(episode, {})
-        in_v3 = row.get(f"videos/{key}/chunk_index"), row.get(f"videos/{key}/file_index")
-        return in_v3 if dataset.version == "v3.0" else (episode,)
-
-    return [episode for episode in rows.position if place(episode) not in present]
 
 
 def _frame_rate(files: list[Path]) -> float | None:
@@ -86,7 +67,7 @@ def _mislisted(dataset: Dataset, rows: Rows) -> set[int]:
     for episode, start, length in zip(rows.position, rows.offsets.tolist(), rows.lengths.tolist(), strict=False):
         while start >= end:
             end, path = next(files)
-            place = [0, 0, *_numbers(path)][-2:]
+            place = [0, 0, *numbers_in_name(path)][-2:]
         actual = {"length": length, "dataset_from_index": start, "dataset_to_index": start + length}
         actual |= {"data/chunk_index": place[0], "data/file_index": place[1]}
         row = dataset.listed_episodes.get(episode, {})

@@ -14,6 +14,7 @@ from curate.errors import CurateError
 INFO = "meta/info.json"
 STATS = "meta/stats.json"
 MANIFEST = "meta/curate.json"
+MODALITY = "meta/modality.json"
 TASKS_V3 = "meta/tasks.parquet"
 TASKS_V2 = "meta/tasks.jsonl"
 EPISODES_V2 = "meta/episodes.jsonl"

@@ -4,7 +4,10 @@ import itertools
 import os
 import re
 from pathlib import Path
+from typing import Any
 
+from curate.dataset.files import read_json
+from curate.dataset.transaction import WORK
 from curate.errors import CurateError
 
 Source = str | os.PathLike[str]
@@ -22,6 +25,23 @@ def locate(source: Source, whole: bool = False) -> Path:
 
         return working_copy(match[1], whole)
     raise CurateError(f"{source} is not a folder. Give the folder that holds meta/ and data/, or a Hub id (user/name).")
+
+
+def hub_source(root: Path) -> dict[str, Any]:
+    """The repo_id and commit of a working copy, and whether it is whole. Empty for any other folder."""
+    path = root / WORK / "source.json"
+    return read_json(path) if path.exists() else {}
+
+
+def with_videos(root: Path) -> Path:
+    """Fetch the videos of a working copy that lacks them."""
+    source = hub_source(root)
+    if source and not source.get("whole"):
+        from curate.dataset.hub import working_copy
+
+        if root.resolve().parts[-2:] == tuple(str(source.get("repo_id")).split("/")):
+            working_copy(source["repo_id"], whole=True)
+    return root
 
 
 def require_editable(root: Path) -> None:

@@ -27,7 +27,7 @@ def rewrite_parquet(
     target.parent.mkdir(parents=True, exist_ok=True)
     start, groups, probes = 0, 0, {}
     with pq.ParquetWriter(target, schema, **_encodings(source.metadata, types.names)) as writer:
-        for table, sizes in read_ahead(_row_groups(source, name, kept)):
+        for table, sizes in read_ahead(row_groups(source, name, kept)):
             arrays = dict(zip(table.column_names, table.columns, strict=True)) | new(table, start)
             whole = pa.Table.from_arrays([arrays[key] for key in schema.names], schema=schema)
             for size, run in itertools.groupby(sizes):
@@ -41,7 +41,7 @@ def rewrite_parquet(
         raise CurateError(f"The new copy of {name} did not read back as it was written, so nothing was changed.")
 
 
-def _row_groups(source: pq.ParquetFile, name: Path, keys: list[str]) -> Iterator[tuple[pa.Table, list[int]]]:
+def row_groups(source: pq.ParquetFile, name: Path, keys: list[str]) -> Iterator[tuple[pa.Table, list[int]]]:
     """A few megabytes of whole row groups at a time, with their sizes."""
     sizes: dict[int, int] = {}
     weight = 0

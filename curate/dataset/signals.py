@@ -8,7 +8,7 @@ import numpy as np
 
 from curate.dataset.arrays import is_numeric
 from curate.dataset.files import reading
-from curate.dataset.layout import INDEX_COLUMNS, INFO, Dataset
+from curate.dataset.layout import INDEX_COLUMNS, INFO, MODALITY, Dataset
 from curate.errors import CurateError
 
 MAX_WIDTH = 512  # wider columns are embeddings, depth maps or point clouds
@@ -45,12 +45,12 @@ def find_signal_columns(dataset: Dataset) -> list[SignalColumn]:
         )
     if not keys:
         raise CurateError(f"{path} has no numeric state or action column, so there is no motion to score.")
-    modality = dataset.optional_json("meta/modality.json")
+    modality = dataset.optional_json(MODALITY)
     columns = []
     for key, width in column_widths(dataset, keys).items():
         if 0 < width <= MAX_WIDTH:
             role = "action" if "action" in key.lower() else "environment" if _ENVIRONMENT.search(key) else "state"
-            names, groups = _dimension_names(dataset.features[key].get("names"), width)
+            names, groups = dimension_names(dataset.features[key].get("names"), width)
             _apply_modality(groups, key, modality.get(role))
             columns.append(SignalColumn(key, role, names, groups))
     return columns
@@ -87,7 +87,7 @@ def column_widths(dataset: Dataset, keys: list[str]) -> dict[str, int]:
     raise CurateError(f"The files under {dataset.root / 'data'} hold no frames. Record or download some first.")
 
 
-def _dimension_names(names: Any, width: int) -> tuple[list[str], list[str]]:
+def dimension_names(names: Any, width: int) -> tuple[list[str], list[str]]:
     if isinstance(names, dict) and all(isinstance(position, int) for position in names.values()):
         names = sorted(names, key=names.__getitem__)
     grouped = names if isinstance(names, dict) else {"": names}

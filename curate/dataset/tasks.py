@@ -9,24 +9,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from curate.dataset.arrays import to_arrow, to_matrix
+from curate.dataset.arrays import chunks_to_matrix, to_arrow_like
 from curate.dataset.files import write_jsonl
 from curate.dataset.frames import Frames
-from curate.dataset.layout import TASKS_V2, TASKS_V3, Dataset
+from curate.dataset.layout import MODALITY, TASKS_V2, TASKS_V3, Dataset
 from curate.dataset.signals import numeric_columns
 from curate.errors import CurateError
 
-_LEVEL = r"[a-z][a-z0-9_]* level: [0-9]+"
+_LEVEL = r"([a-z][a-z0-9_]* )?quality level: [0-9]+"
 _SUFFIX = re.compile(rf" \({_LEVEL}(, {_LEVEL})*\)\Z")
 
 
 def suffix(levels: Mapping[str, int]) -> str:
     """Levels are named only when there are several. A negative one is left out."""
-    parts = [
-        f"{name if len(levels) > 1 else 'quality'} level: {levels[name]}"
-        for name in sorted(levels)
-        if levels[name] >= 0
-    ]
+    named = {f"{name} " * (len(levels) > 1): level for name, level in sorted(levels.items())}
+    parts = [f"{name}quality level: {level}" for name, level in named.items() if level >= 0]
     return f" ({', '.join(parts)})" if parts else ""
 
 
@@ -36,7 +33,7 @@ def without_suffix(text: str) -> str:
 
 def pointer_columns(dataset: Dataset) -> dict[str, bool]:
     """The columns whose values are task numbers, each with whether a policy reads it as its instruction."""
-    annotations = dataset.optional_json("meta/modality.json").get("annotation")
+    annotations = dataset.optional_json(MODALITY).get("annotation")
     pointers = {"task_index": True}
     for name, entry in annotations.items() if isinstance(annotations, dict) else ():
         key = str(
@@ -66,18 +63,6 @@ def task_of(dataset: Dataset, frames: Frames, numbers: list[int]) -> str:
 def listed_tasks(row: Mapping[str, Any] | None) -> list[str]:
     listed = (row or {}).get("tasks") or []
     return [str(text) for text in (listed if isinstance(listed, list) else [listed])]
-
-
-def renumbered(column: pa.ChunkedArray | pa.Array, numbers: np.ndarray) -> pa.Array:
-    """The numbers, in the column's own type, which may be a list of one."""
-    array, kind = to_arrow(numbers.astype(np.int64)), column.type
-    if hasattr(kind, "value_type"):
-        array = pa.FixedSizeListArray.from_arrays(array, 1)
-    return array if array.type == kind else array.cast(kind)
-
-
-def numbers_in(column: pa.ChunkedArray) -> np.ndarray:
-    return np.concatenate([to_matrix(chunk, 1)[:, 0] for chunk in column.chunks])
 
 
 def write_tasks(folder: Path, rows: list[dict[str, Any]], version: str, like: Dataset | None = None) -> None:
@@ -112,7 +97,7 @@ class Retasking:
         self._renames = [{plain[n]: plain[n] + own for n in used} for used, own in zip(numbers, suffixes, strict=True)]
         kept = [number for number in old if old[number] == plain[number]]
         in_place = max(kept, default=-1) < min(old.keys() - set(kept), default=np.inf)
-        self.rows = [
+        self.rows: list[dict[str, Any]] = [
             dataset.task_rows[n] | {"task_index": n if in_place else at, "task": old[n]} for at, n in enumerate(kept)
         ]
         index = {row["task"]: row["task_index"] for row in reversed(self.rows)}
@@ -131,7 +116,7 @@ class Retasking:
         """The pointer columns of some rows, given each row's episode by its position."""
         columns = {}
         for key in self.pointers.keys() & table.column_names:
-            old = numbers_in(table[key])
+            old = chunks_to_matrix(table[key], 1)[:, 0]
             starts = np.flatnonzero(np.r_[True, (old[1:] != old[:-1]) | (positions[1:] != positions[:-1])])
             new = [
                 self._index[self._plain[number] + own]
@@ -141,7 +126,7 @@ class Retasking:
                     old[starts].tolist(), (self._suffixes[at] for at in positions[starts]), strict=True
                 )
             ]
-            columns[key] = renumbered(table[key], np.repeat(new, np.diff(np.r_[starts, len(old)])))
+            columns[key] = to_arrow_like(np.repeat(new, np.diff(np.r_[starts, len(old)])), table[key].type)
         return columns
 
     def listed(self, tasks: Any, position: int) -> Any:

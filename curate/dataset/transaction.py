@@ -30,8 +30,8 @@ def writing(root: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise CurateError(
-            f"Cannot write to {root}: {error.strerror or error}. Nothing is lost. Free some space or make the folder "
-            "writable and run the command again, or use --output DIR or --dry-run."
+            f"Cannot write to {root}: {error.strerror or error}. Nothing is lost. Check that its folder exists, is "
+            "writable and has room, or write somewhere else."
         ) from error
 
 
@@ -167,7 +167,7 @@ def _digest(path: Path) -> str | None:
 
 
 def _flush(path: Path) -> None:
-    with path.open("r+b") as file:
+    with path.open("r+b" if os.name == "nt" else "rb") as file:
         os.fsync(file.fileno())
 
 

@@ -74,10 +74,25 @@ def new_folder(output: Path) -> Iterator[Path]:
 def write_copy(dataset: Dataset, edit: Edit, output: Path) -> None:
     with new_folder(output) as copy:
         _stage(dataset, edit, copy)
-        copy_the_rest(dataset, copy, [MANIFEST, *edit.deleted_files])
+        _copy_the_rest(dataset, copy, [MANIFEST, *edit.deleted_files])
 
 
-def copy_the_rest(dataset: Dataset, copy: Path, but: Collection[str]) -> None:
+@contextmanager
+def revised_copy(dataset: Dataset, dry_run: bool, output: Path | None) -> Iterator[Path]:
+    """Yield a folder for new versions of the dataset's files. They then replace its own, or complete `output`."""
+    if dry_run:
+        with writing(Path(tempfile.gettempdir())), tempfile.TemporaryDirectory() as scratch:
+            yield Path(scratch)
+    elif output:
+        with new_folder(output) as copy:
+            yield copy
+            _copy_the_rest(dataset, copy, ())
+    else:
+        with transaction(dataset.root, dataset.require_unchanged) as staging:
+            yield staging
+
+
+def _copy_the_rest(dataset: Dataset, copy: Path, but: Collection[str]) -> None:
     """The dataset's files that the copy does not have yet."""
     names = [path.relative_to(dataset.root) for path in list_files(dataset.root, hidden=True)]
     names = [name for name in names if name.parts[0] not in (WORK, ".git", ".cache") and name.as_posix() not in but]
@@ -90,7 +105,7 @@ def copy_the_rest(dataset: Dataset, copy: Path, but: Collection[str]) -> None:
 
 def _stage(dataset: Dataset, edit: Edit, folder: Path) -> None:
     if edit.columns or edit.removed:
-        _require_complete(dataset, edit)
+        require_complete(dataset, edit.rows)
         jobs: list[Callable[[], None]] = [
             *_frame_jobs(dataset, edit, folder),
             partial(_stage_metadata, dataset, edit, folder),
@@ -119,8 +134,8 @@ def _run(jobs: list[Callable[[], None]]) -> Iterator[None]:
             yield running.popleft().result()
 
 
-def _require_complete(dataset: Dataset, edit: Edit) -> None:
-    if absent := dataset.listed_episodes.keys() - edit.rows.position.keys():
+def require_complete(dataset: Dataset, rows: Rows) -> None:
+    if absent := dataset.listed_episodes.keys() - rows.position.keys():
         raise CurateError(
             f"The metadata lists episodes {format_episodes(absent, 12)}, but data/ has no frames of them. Labelling "
             "part of a dataset would leave it unloadable. Restore their files or remove them from the metadata; "
@@ -157,7 +172,7 @@ def _stage_metadata(dataset: Dataset, edit: Edit, folder: Path) -> None:
 
     root, position = dataset.root, edit.rows.position
     features = edited(dataset.features, {column.key: column.feature() for column in edit.columns})
-    info = dataset.info | {"features": features}
+    info: dict[str, Any] = dataset.info | {"features": features}
     if edit.tasks:
         write_tasks(folder, edit.tasks.rows, dataset.version, dataset)
         if isinstance(info.get("total_tasks"), int):

@@ -3,14 +3,15 @@
 import numpy as np
 
 WAYPOINTS = np.array([0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 1])  # shares of the active span
-FEWEST_PEERS = 6
+FEWEST_PEERS = 4
 MOST_REFERENCES = 256
 NEIGHBOURS = 3
+ALIKE = 0.5  # the spread of the ends, over that of the paths
 SHORT = 0.75  # of the references' median duration
 
 
-def look_aborted(durations: np.ndarray, outlines: np.ndarray, succeeded: np.ndarray) -> np.ndarray:
-    """Which of one task's episodes are short, and end where the others are still under way.
+def look_aborted(durations: np.ndarray, outlines: np.ndarray, succeeded: np.ndarray, one_task: bool) -> np.ndarray:
+    """Which episodes are short, and end where the others are still under way.
 
     `outlines` is (episodes, waypoints, n). The references are the longer half, and any known successes.
     """
@@ -31,6 +32,9 @@ def look_aborted(durations: np.ndarray, outlines: np.ndarray, succeeded: np.ndar
     scale = np.maximum(at_end, 0.3 * overall.clip(0.1 * overall.max() + 1e-12))
     paths, ends = paths / scale, outlines[suspects, -1] / scale
 
+    # Between tasks, an end says something only if they all end alike, as when the arm returns home.
+    if not one_task and np.linalg.norm(paths[:, -1].std(axis=0)) > ALIKE * np.linalg.norm(paths.std(axis=(0, 1))):
+        return aborted
     count = min(NEIGHBOURS, len(references) - 1)
     usual = np.quantile(_nearest(paths[:, -1], paths[:, -1], count + 1)[:, 1:].mean(axis=1), 0.75)
     from_ends = _nearest(ends, paths[:, -1], count).mean(axis=1)
@@ -44,6 +48,10 @@ def _nearest(points: np.ndarray, others: np.ndarray, count: int) -> np.ndarray:
     """Each point's distances to its nearest others, in rising order."""
     found = []
     for block in np.array_split(points, len(points) // 1024 + 1):
-        squared = np.square(block).sum(axis=1)[:, None] - 2 * block @ others.T + np.square(others).sum(axis=1)
+        squared = squared_distances(block, others)
         found.append(np.sort(np.partition(squared, count - 1, axis=1)[:, :count], axis=1))
-    return np.sqrt(np.vstack(found).clip(0))
+    return np.sqrt(np.vstack(found))
+
+
+def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return (np.square(points).sum(axis=1)[:, None] - 2 * points @ others.T + np.square(others).sum(axis=1)).clip(0)

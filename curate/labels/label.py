@@ -31,7 +31,7 @@ class Label:
     binning: Binning
     per_frame: bool = False
     levels: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)  # those that are not the default
     groups: list[dict] = field(default_factory=list)
     reasons: dict[int, str] = field(default_factory=dict)  # why the producer had no value, by episode
     approximate: bool = False
@@ -49,6 +49,7 @@ class Label:
         values = np.where(undefined, 0 if undefined.all() else worst(self.values), self.values).astype(np.float32)
         per = "frame" if self.per_frame else "episode"
         meaning = {"producer": self.producer, "unit": self.unit, "prefer": self.binning.prefer, "per": per}
+        meaning |= self.settings
         ranking = {"level_of": PREFIX + self.name, "bins": self.binning.bins, "by": self.binning.by, "per": per}
         ranking |= {"prompt": True} if self.binning.prompt else {}
         value_key, level_key = column_keys(self.name)
@@ -71,7 +72,7 @@ class Label:
         label = cls(name, values.astype(np.float32), meaning["producer"], str(meaning.get("unit", "")), binning)
         label.values[levels == UNDEFINED] = np.nan
         label.per_frame, label.levels = is_per_frame(features, name), levels
-        label.settings, label.groups = entry.get("settings", {}), entry.get("groups", [])
+        label.settings, label.groups = settings_of(features, name), entry.get("groups", [])
         label.reasons = {int(episode): reason for episode, reason in entry.get("reasons", {}).items()}
         label.approximate = bool(entry.get("approximate"))
         label.inputs, label.population = entry.get("inputs"), entry.get("population")
@@ -101,6 +102,13 @@ def binning_of(features: Mapping[str, Any], name: str) -> Binning:
     return Binning(meaning.get("prefer", ""), ranking.get("bins", 4), by, prompt)
 
 
+def settings_of(features: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """They are part of a label's meaning: scores made with other settings must not merge with it."""
+    return {
+        key: value for key, value in _info(features, PREFIX + name).items() if key in ("span", "tilt_axis", "window")
+    }
+
+
 def is_per_frame(features: Mapping[str, Any], name: str) -> bool:
     return _info(features, PREFIX + name).get("per") == "frame"
 
@@ -122,6 +130,4 @@ def require_writable(name: str, producer: str, features: Mapping[str, Any]) -> N
     owner = producers(features).get(name)
     if owner != producer and any(key in features for key in column_keys(name)):
         made_by = f"by {owner.replace(':', ' --attr ')}" if owner else "by another program"
-        raise CurateError(
-            f"{PREFIX}{name} was written {made_by}. Choose another name with --as, or drop that label first."
-        )
+        raise CurateError(f"{PREFIX}{name} was written {made_by}. Choose another name, or drop that label first.")

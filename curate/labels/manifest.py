@@ -17,10 +17,10 @@ _GROUP = {"group": str, "episodes": int, "edges": [float]}
 _SHAPE = {
     "robot": ROBOT,
     "panels": {...: [MEMBER]},
-    "labels": {
-        ...: {"settings": {"span": str, "tilt_axis": str, "window": int}, "groups": [_GROUP], "reasons": {int: str}}
-    },
+    "labels": {...: {"groups": [_GROUP], "reasons": {int: str}}},
+    "input_columns": [str],
     "episodes": {int: str},
+    "origins": {int: {"id": str, "round": int}},
 }
 
 
@@ -29,7 +29,9 @@ class Manifest:
     robot: dict[str, Any] = field(default_factory=dict)
     panels: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     labels: dict[str, dict[str, Any]] = field(default_factory=dict)
-    episodes: dict[str, str] = field(default_factory=dict)  # the content id of each, when the labels were written
+    input_columns: list[str] = field(default_factory=list)
+    episodes: dict[str, str] = field(default_factory=dict)  # a hash of each one's inputs, when the labels were written
+    origins: dict[str, dict[str, Any]] = field(default_factory=dict)
     unknown: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -41,7 +43,7 @@ class Manifest:
         return cls(**known, unknown={key: value for key, value in content.items() if key not in _SHAPE})
 
     def content(self) -> dict[str, Any] | None:
-        if not (self.robot or self.panels or self.labels):
+        if not (self.robot or self.panels or self.labels or self.origins):
             return None
         return self.unknown | {"format_version": FORMAT_VERSION} | {key: getattr(self, key) for key in _SHAPE}
 

@@ -47,6 +47,7 @@ def unranked_reasons(facts: Sequence[Facts], success: Sequence[bool | None]) -> 
     sound = (position for position, reason in enumerate(reasons) if not reason)
     tasks, pool = split_small(positions_by([fact.task for fact in facts], sound), FEWEST_PEERS)
     for group in filter(None, [*tasks.values(), pool]):
+        one_task = group is not pool
         usual = sorted(facts[position].extent for position in group)[len(group) // 2]
         for position in group:
             if facts[position].extent < BARELY * usual:
@@ -55,7 +56,7 @@ def unranked_reasons(facts: Sequence[Facts], success: Sequence[bool | None]) -> 
         durations = np.array([facts[position].duration for position in group])
         outlines = np.array([facts[position].outline for position in group])
         succeeded = np.array([bool(success[position]) for position in group])
-        for place in np.flatnonzero(look_aborted(durations, outlines, succeeded)):
+        for place in np.flatnonzero(look_aborted(durations, outlines, succeeded, one_task)):
             reasons[group[place]] = f"it looks aborted: it stops part-way, after {durations[place]:.1f} s"
     return reasons
 

@@ -5,6 +5,7 @@ import io
 import math
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,7 @@ _EPISODE_HEADINGS = (
     "episodes",
 )
 _SUCCESS_HEADINGS = {"successful", "succeeded", "is_success", "is_successful", "next_success"}
+_FAILED, _OUTCOME = ("failed", "failure", "fail"), ("outcome", "result", "status")
 _TRUE = "true t yes y success successful succeeded pass passed ok good wahr vrai verdadero ja oui si ✓ ✔ ✅"
 _FALSE = "false f no n fail failed failure unsuccessful bad falsch faux falso nein non ✗ ✘ ❌"
 _TRUTH = dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
@@ -45,7 +47,7 @@ class Cell:
     text: str
 
 
-def read_marks(path: Path, wanted: list[str] | None) -> dict[str, dict[int, float]]:
+def read_marks(path: Path, wanted: list[str] | None, taken: Collection[str] = ()) -> dict[str, dict[int, float]]:
     """Each column's values by episode. Blank cells are left out."""
     delimiter, headings, rows = _read_table(path)
     key = next(headings.index(heading) for heading in _EPISODE_HEADINGS if heading in headings)
@@ -68,20 +70,33 @@ def read_marks(path: Path, wanted: list[str] | None) -> dict[str, dict[int, floa
             raise CurateError(f"{path}: column {place + 1} has values but no heading in Latin letters. Give it one.")
         if name in marks:
             raise CurateError(f"{path} has two columns called {name}. Rename or remove one.")
-        numbers = sum(cell.text.lower() in _TRUTH or not re.search(r"[^\W\deE]", cell.text) for cell in cells)
-        if not wanted and name != SUCCESS and (is_reserved(name) or numbers <= len(cells) / 2 or _dates(cells)):
+        if not wanted and name != SUCCESS and (is_reserved(name) or name in taken or not _holds_values(cells)):
             skipped.append(name)
-        else:
-            marks[name] = _read_column(path, name, cells, delimiter)
+            continue
+        marks[name] = _read_column(path, name, cells, delimiter)
+        if name in (*_FAILED, *_OUTCOME) and SUCCESS not in {*headings, *marks} and _says_outcome(name, cells):
+            note(f"Read the column {name} as success{', reversed' * (name in _FAILED)}.")
+            marks[SUCCESS] = {e: 1 - value if name in _FAILED else value for e, value in marks.pop(name).items()}
     if skipped:
-        note(f"Left out columns that hold text or have a reserved name: {', '.join(skipped)}.")
+        note(f"Left out columns that hold text, dates or long ids, or whose name is taken: {', '.join(skipped)}.")
     if not marks:
         raise CurateError(f"{path} has no column of numbers or of true and false beside the episode numbers.")
     return marks
 
 
-def _dates(cells: list[Cell]) -> bool:
-    return all(re.search(r"[0-9][-/:][0-9]|[0-9]\.[0-9]{1,2}\.[0-9]", cell.text) for cell in cells)
+def _holds_values(cells: list[Cell]) -> bool:
+    """Mostly numbers, or all truth values. Dates and long ids are neither: float32 would round them."""
+    texts = [cell.text.lower() for cell in cells]
+    if all(re.search(r"[0-9][-/:][0-9]|[0-9]\.[0-9]{1,2}\.[0-9]|^[0-9]{8,}$", text) for text in texts):
+        return False
+    numbers = sum(not re.search(r"[^\W\de]", text) for text in texts)
+    return numbers > len(texts) / 2 or all(text in _TRUTH or text in "01" for text in texts)
+
+
+def _says_outcome(name: str, cells: list[Cell]) -> bool:
+    """A status of 0 or 1 could mean anything, and so could "failed" in a column called failed."""
+    texts = {cell.text.lower() for cell in cells}
+    return texts <= {"0", "1", "true", "false", "yes", "no", "y", "n"} if name in _FAILED else texts <= _TRUTH.keys()
 
 
 def _read_table(path: Path) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
@@ -97,17 +112,19 @@ def _read_table(path: Path) -> tuple[str, list[str], list[tuple[int, list[str]]]
     if decoded is None or path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise CurateError(f"{path} is not a text file. Save the sheet as CSV.")
     text = str(decoded).replace("\ufeff", "").rstrip("\x1a")
+    found = False
     for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=False)
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True)
         rows = ((reader.line_num, [unicodedata.normalize("NFKC", cell).strip() for cell in row]) for row in reader)
         try:
             for _, (_, row) in zip(range(HEADER_WITHIN_ROWS), rows, strict=False):
                 headings = [heading_name(cell) for cell in row]
-                if len(headings) > 1 and set(headings) & set(_EPISODE_HEADINGS):
-                    body = [(n, row) for n, row in rows if any(row) and not row[0].startswith("#")]
+                if found := len(headings) > 1 and bool(set(headings) & set(_EPISODE_HEADINGS)):
+                    body = [(n, row) for n, row in rows if any(row) and not re.match(r"#(?![0-9]+$)", row[0])]
                     return delimiter, headings, body
         except csv.Error as error:
-            raise CurateError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from error
+            if found:  # otherwise the delimiter is to blame
+                raise CurateError(f"{path}, by line {reader.line_num}: a quote is not closed ({error}).") from error
     raise CurateError(
         f"{path} has no header row with an episode column. Start it with a line like episode_index,success"
     )
@@ -143,6 +160,9 @@ def _read_column(path: Path, name: str, cells: list[Cell], delimiter: str) -> di
             raise CurateError(f"{where}, which is neither true nor false. Write true, false, yes, no, 1 or 0.")
         if values.setdefault(cell.episode, value) != value:
             raise CurateError(f"{where}, but an earlier line gives episode {cell.episode} another value. Keep one.")
+    worded = next((cell for cell in cells if cell.text.lower() in _TRUTH), None)
+    if worded and not set(values.values()) <= {0, 1}:
+        raise CurateError(f"{path}, line {worded.line}: {name} is {worded.text!r} among numbers. Write it as a number.")
     return values
 
 

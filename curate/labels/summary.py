@@ -1,6 +1,7 @@
 """What a reader should know before trusting a ranking."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from curate.feedback import counted
 from curate.labels.label import MARK, SUCCESS, Label
 from curate.labels.levels import POOL
 from curate.labels.screening import Facts
+from curate.robot.actions import correlation
 
 TRACKS = 0.8  # rank correlation
 FEWEST_TO_CORRELATE = 10
@@ -52,4 +54,15 @@ def rank_correlation(first: np.ndarray, second: np.ndarray) -> float:
     for values in (first, second):
         ordered = np.sort(values)
         ranks.append(np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right"))
-    return float(np.corrcoef(ranks)[0, 1]) if all(np.ptp(each) for each in ranks) else 0.0
+    return correlation(*ranks)
+
+
+def shift(first: np.ndarray, newest: np.ndarray, prefer: str) -> dict[str, Any]:
+    """QCP's measure of a round's gain: its Wasserstein distance from the first round, over the first round's IQR."""
+    if not len(first) or not len(newest):
+        return {"wasserstein_over_iqr": None, "better": None}
+    from scipy.stats import iqr, wasserstein_distance
+
+    gain, spread = float(newest.mean() - first.mean()) * (1 if prefer == "higher" else -1), float(iqr(first))
+    distance = float(wasserstein_distance(first, newest)) / spread if spread else None
+    return {"wasserstein_over_iqr": distance, "better": gain > 0 if gain else None}

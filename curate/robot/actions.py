@@ -40,7 +40,18 @@ def _followed(measured: list[Channel], commands: list[Channel], sample: Sample) 
     spread = state.std(axis=1)
     moving = spread > 0.05 * spread.max()
     following = (command - state).std(axis=1) < 0.6 * spread
-    return bool(moving.any() and following[moving].mean() >= 0.5)
+    if moving.any() and following[moving].mean() >= 0.5:
+        return True
+    # An arm that stays put whatever it is told. In another unit, it would move little but in step.
+    widest = command.std(axis=1).argmax()
+    alike = measured[0].kind == commands[0].kind == "joint"
+    return bool(
+        alike and spread.max() < 0.05 * command[widest].std() and abs(correlation(state[widest], command[widest])) < 0.3
+    )
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.corrcoef(first, second)[0, 1]) if np.ptp(first) and np.ptp(second) else 0.0
 
 
 def lagged_error(command: np.ndarray, state: np.ndarray, fps: float) -> np.ndarray:
@@ -55,7 +66,7 @@ def lagged_error(command: np.ndarray, state: np.ndarray, fps: float) -> np.ndarr
 def arm_actions(channels: Channels, sample: Sample) -> list[Channel]:
     """The action without its grippers."""
     actions = [c for c in channels if c.role == "action" and c.kind not in ("gripper", "body") and c.rate != "other"]
-    usable = [c for c in actions if not sample.sensors.unused[c.row]]
+    usable = [c for c in actions if not sample.unused[c.row]]
     return [c for c in one_source(usable) if not (c.kind == "unknown" and sample.two_valued(c.row))]
 
 

@@ -1,5 +1,6 @@
 """Each dimension of the state and action columns, and what its name says it is."""
 
+import dataclasses
 import fnmatch
 import re
 from collections.abc import Iterable
@@ -25,9 +26,12 @@ _TOOL = {"ee", "eef", "tcp", "cartesian", "effector", "endpose", "flange", "tool
 _POSE = {*_TOOL, *AXES, "xyz", "pose", "quat", "quaternion", "euler", "rpy", "rotvec", "rx", "ry", "rz", "rw"}
 _POSE |= {"qx", "qy", "qz", "qw", "wx", "wy", "wz"}
 _GRIPPER = {"gripper", "grippers", "grip", "jaw", "claw", "finger", "fingers", "hand", "thumb", "pinky"}
+_GRIPPER |= {"robotiq", "knuckle"}
 _BODY = {"leg", "hip", "knee", "ankle", "neck", "head", "torso", "wheel", "chassis", "spine", "body", "odom"}
 _JOINT = {"joint", "joints", "j", "q", "qpos", "shoulder", "elbow", "forearm", "wrist", "waist"}
 _ROTATION = {*EULER, "rot", "rotation", "ori", "orientation", "axis", "w"}
+_OF_THE_ROBOT = {"observation", "obs", "state", "states", "robot", "arm", "left", "right", "l", "r", "agent", "motors"}
+_OF_THE_ROBOT |= {"pos", "position", "angle", "axes", "rad", "deg", "m", "mm", "cm", "wrist", "hand", "gripper", "q"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,12 @@ class Channel:
     def own_words(self) -> list[str]:
         """What tells the channel from its neighbours."""
         return split_words(self.key if self.scalar and not self.name else self.name)
+
+    @property
+    def of_an_object(self) -> bool:
+        """A pose named after something that is not the robot, such as cube_pose."""
+        foreign = {word for word in self.words if word.isalpha()} - _OF_THE_ROBOT - _POSE - _ROTATION
+        return self.kind == "pose" and bool(foreign) and not self.words & _TOOL
 
     @property
     def signature(self) -> tuple[str, ...]:
@@ -86,8 +96,8 @@ class Channels(list[Channel]):
     def __init__(self, columns: list[SignalColumn]) -> None:
         self.widths = {column.key: len(column.names) for column in columns}
         for column in columns:
-            for position, (name, group) in enumerate(zip(column.names, column.groups, strict=True)):
-                self.append(_read_name(len(self), column, position, name, group))
+            names = enumerate(zip(column.names, column.groups, strict=True))
+            self.extend(_among_joints([_read_name(len(self) + at, column, at, *name) for at, name in names]))
 
     def stack(self, frames: Frames) -> np.ndarray:
         """A (channels, frames) array, so that each channel is contiguous. A column that the file lacks is NaN."""
@@ -126,6 +136,16 @@ def one_source(channels: list[Channel]) -> list[Channel]:
 
     best = min(map(source, channels), default=None)
     return [channel for channel in channels if source(channel) == best]
+
+
+def _among_joints(column: list[Channel]) -> list[Channel]:
+    """An odd name that stands before well-named joints, such as base or Pitch, is a joint's too."""
+    last = max((channel.position for channel in column if channel.kind == "joint" and not channel.rate), default=0)
+    before = column[:last]
+    if any(channel.words & {*AXES, *_TOOL} for channel in before):
+        return column
+    odd = [c for c in before if c.name and c.group == column[last].group and c.kind in ("unknown", "pose")]
+    return [dataclasses.replace(channel, kind="joint") if channel in odd else channel for channel in column]
 
 
 def _read_name(row: int, column: SignalColumn, position: int, name: str, group: str) -> Channel:
@@ -172,6 +192,6 @@ def _side(texts: tuple[str, ...]) -> str:
         for side in ("left", "right"):
             if side in words or (side[0] in words[:1] and len(words) > 1 and words[1] not in (*AXES, "w")):
                 return side
-        if numbered := re.search(r"(?:arm|robot)_?([0-9])[_.][a-z]{1,}(?<!pos)(?![a-z])", text.lower()):
+        if numbered := re.search(r"(?:arm|robot|eef)_?([0-9])[_.][a-z]{1,}(?<!pos)(?![a-z])", text.lower()):
             return f"arm {numbered[1]}"
     return ""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from curate.dataset.frames import Frames
-from curate.robot.actions import lagged_error
+from curate.robot.actions import correlation, lagged_error
 from curate.robot.channels import Channel, rows_of
 from curate.robot.clock import JITTER
 from curate.robot.motion import Motion
@@ -43,6 +43,11 @@ class SharedFaults:
         found = self._dead_sensors() if self.episodes else []
         for arm, errors in zip(self.robot.arms, self.errors, strict=True):
             found += self._disobedient(arm, *np.median(errors, axis=0)) if errors else []
+        for gripper in (arm.gripper for arm in self.robot.arms if arm.gripper):
+            if len(gripper.measured) == len(gripper.commanded) == 1:
+                state, command = self.robot.sample.values[rows_of([*gripper.measured, *gripper.commanded])]
+                if np.ptp(command) > 10 * np.ptp(state) > 0 and abs(correlation(state, command)) < 0.3:
+                    found.append(f"{gripper.measured[0]} ignores its command.")
         for channel in self.robot.channels:
             if channel.kind == "flattened":
                 found.append(f"{channel} holds one value a frame, not one for each joint, so it is not used.")
@@ -63,19 +68,21 @@ class SharedFaults:
                 found.append(
                     f"{', '.join(dead)} never changes in any episode: a dead sensor, or a part that is not used."
                 )
-        if empty := [str(channel) for channel in self.robot.channels if self.robot.sample.sensors.unused[channel.row]]:
+        if empty := [str(channel) for channel in self.robot.channels if self.robot.sample.unused[channel.row]]:
             found.append(f"{', '.join(empty)} holds only NaN: a dead sensor. It is left out.")
         return found
 
     def _disobedient(self, arm: ArmReading, offset: np.ndarray, wander: np.ndarray, asked: np.ndarray) -> list[str]:
         path = arm.channels_in(self.robot.space)
         joints: list[Channel] = [path[place] for place in arm.commands]
-        floor = NOTICEABLE * self.widest[rows_of(joints)].max()
+        floor = NOTICEABLE * self.widest[rows_of([*joints, *arm.commands.values()])].max()
         offset, wander, asked = np.abs([offset, wander, asked])
+        follows = wander < 0.7 * asked
+        obedient = np.median(wander[follows]) if follows.any() else 0
         found = []
         for place, joint in enumerate(joints):
             others = np.median(np.delete(offset + wander, place)) if len(joints) > 1 else 0
-            if wander[place] > 0.7 * asked[place] and asked[place] > max(floor / 3, 1.5 * others):
+            if wander[place] > 0.7 * asked[place] and asked[place] > max(floor / 3, 3 * obedient):
                 found.append(f"{joint} ignores its command: in a typical episode it follows almost none of it.")
             elif offset[place] > max(floor, OUTLIER * others):
                 found.append(

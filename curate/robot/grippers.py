@@ -34,7 +34,7 @@ def read_gripper(
     """`side` is None on a robot with one arm."""
     actions = [channel for channel in channels if channel.role == "action" and not channel.rate]
     commanded = one_source([c for c in actions if c.kind == "gripper" and side in (None, c.side)])
-    if not commanded and measured and measured[0].kind == "unknown":
+    if not commanded and measured and measured[0].kind != "gripper":
         width, places = channels.widths[measured[0].key], [channel.position for channel in measured]
         commanded = [c for c in one_source(actions) if channels.widths[c.key] == width and c.position in places]
     if not commanded and side is None:

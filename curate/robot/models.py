@@ -57,3 +57,13 @@ _ROBOT_TYPES = {
 
 def model_of(robot_type: object) -> str:
     return next((model for model, name in _ROBOT_TYPES.items() if re.search(name, str(robot_type).lower())), "other")
+
+
+def joint_count(robot_type: str) -> int | None:
+    """Of one arm, for robots whose drivers are known to number the gripper as a joint."""
+    counts = {
+        r"so10[01]|koch": 5,
+        r"piper|trossen|widowx|wxai|viperx|aloha|arx|yam|xarm6|\bur[0-9]": 6,
+        r"franka|xarm7": 7,
+    }
+    return next((count for name, count in counts.items() if re.search(name, robot_type)), None)

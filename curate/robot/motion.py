@@ -9,7 +9,7 @@ from curate.robot.activity import Activity, motion_weighted, smoothed_speeds
 from curate.robot.channels import rows_of
 from curate.robot.kinematics import forward
 from curate.robot.reading import ArmReading, Robot
-from curate.robot.units import METRES, unwrap
+from curate.robot.units import BEYOND_RADIANS, METRES, unwrap
 
 LEVER = 0.3  # turning the tool by a radian counts as moving it by this share of its reach
 
@@ -33,7 +33,11 @@ class Extractor:
     def _conversion(self, arm: ArmReading, width: int) -> np.ndarray:
         if self.robot.space != "Cartesian" and arm.joint_unit:
             return np.array([arm.joint_unit.scale, arm.joint_unit.offset, arm.joint_unit.period])
-        return np.tile([[METRES.get(arm.length_unit or "", 1.0)], [0], [np.inf]], width)
+        terms = np.tile([[METRES.get(arm.length_unit or "", 1.0)], [0], [np.inf]], width)
+        if not arm.pose.position:  # an unknown state may hold angles, and nothing else jumps by a whole turn
+            peaks = np.abs(self.robot.sample.values[rows_of(arm.channels_in(self.robot.space))]).max(axis=1)
+            terms[2] = np.select([peaks < BEYOND_RADIANS, peaks <= 360], [2 * np.pi, 360], np.inf)
+        return terms
 
     def path(self, matrix: np.ndarray) -> np.ndarray:
         values = matrix[self.rows]

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from curate.robot.channels import Channel, Channels, one_source, rows_of
-from curate.robot.models import SO_JOINTS
+from curate.robot.models import SO_JOINTS, joint_count
+from curate.robot.pose import unit_length
 from curate.robot.sample import Sample
+from curate.robot.units import BEYOND_RADIANS
 
 
 @dataclass
@@ -24,12 +26,26 @@ class Parts:
     unknown: list[Channel] = field(default_factory=list)
 
 
-def find_parts(channels: Channels, sample: Sample, model: str, options: Mapping[str, Any]) -> list[Parts]:
-    usable = [channel for channel in channels if not sample.sensors.unused[channel.row]]
+def find_parts(
+    channels: Channels, sample: Sample, model: str, robot_type: str, options: Mapping[str, Any]
+) -> list[Parts]:
+    usable = [channel for channel in channels if not sample.unused[channel.row]]
     state = [channel for channel in usable if channel.role == "state"]
     if not any(not channel.rate for channel in state):
         state = [channel for channel in usable if channel.role == "action" and channel.kind in ("joint", "gripper")]
-    arms = _by_name(state) or _by_value(state, sample, model)
+    own = [channel for channel in state if not channel.of_an_object]
+    state = own if any(not channel.rate and not channel.scalar for channel in own) else state
+    arms = _by_name(state)
+    if not any(arm.joints for arm in arms):
+        by_value = _by_value(state, sample, model)
+        if len(arms) == len(by_value) and by_value[0].joints:  # an unnamed state beside a named pose
+            for arm, named in zip(by_value, arms, strict=True):
+                arm.pose = named.pose
+            arms = by_value
+        arms = arms or by_value
+    for arm in arms:
+        if not arm.gripper and _ends_in_a_gripper(arm.joints, sample, robot_type):
+            arm.joints, arm.gripper, arm.velocities = arm.joints[:-1], arm.joints[-1:], arm.velocities[:-1]
     for part in ("joints", "pose", "gripper"):
         if selectors := options.get(part):
             if part != "gripper" and len(selectors) != len(arms):
@@ -58,10 +74,8 @@ def _by_name(state: list[Channel]) -> list[Parts]:
     arms = []
     for side in sides:
         joints, velocities = one_source(pick(side, "joint")), one_source(pick(side, "joint", "velocity"))
-        if joints and not joints[0].scalar:  # an oddly named joint between well-named ones, such as base or lift
-            joints += [c for c in pick(side, "unknown") if c.key == joints[0].key and c.name and c.row < joints[-1].row]
         pose = pick(side, "pose")
-        arm = Parts(side, joints=sorted(joints, key=lambda channel: channel.row), pose=pose)
+        arm = Parts(side, joints=joints, pose=pose)
         arm.gripper, arm.velocities = one_source(pick(side, "gripper")), velocities * (len(velocities) == len(joints))
         arms.append(arm)
     return arms
@@ -83,9 +97,24 @@ def _by_value(state: list[Channel], sample: Sample, model: str) -> list[Parts]:
         return [Parts("", "LIBERO's layout: a pose and two mirrored fingers", pose=whole[:6], gripper=whole[6:])]
     if model == "franka" and len(whole) in (7, 8, 9) and _within_franka_limits(sample.values[rows_of(whole)]):
         return [Parts("", "the robot type and its joint limits", whole[:7], gripper=whole[7:] or named)]
+    if len(whole) in (7, 8) and unit_length(whole[3:7], sample):
+        return [
+            Parts("", "four values of unit length, taken for a quaternion", pose=whole[:7], gripper=whole[7:] or named)
+        ]
     switches = [channel for channel in rest if sample.two_valued(channel.row)]
     unknown = [channel for channel in rest if channel not in switches]
     return [Parts("", "no names to go by", unknown=unknown, gripper=named or switches)]
+
+
+def _ends_in_a_gripper(joints: list[Channel], sample: Sample, robot_type: str) -> bool:
+    """Many drivers number the gripper as one more joint."""
+    if len(joints) < 5:
+        return False
+    if (count := joint_count(robot_type)) and len(joints) == count + 1:
+        return True
+    last, others = sample.values[joints[-1].row], sample.peak(rows_of(joints[:-1]))
+    on_its_own_scale = 0.01 < last.max() < 0.12 < others / 4 or others < BEYOND_RADIANS < last.max() / 2
+    return bool(sample.two_valued(joints[-1].row) or (last.min() > -0.01 * last.max() and on_its_own_scale))
 
 
 def mirrored(pair: list[Channel], sample: Sample) -> bool:

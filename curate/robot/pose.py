@@ -16,6 +16,7 @@ QUATERNIONS = ("xyzw", "wxyz")
 
 _TURNING = {*EULER, "rx", "ry", "rz", "rw", "qx", "qy", "qz", "qw", "wx", "wy", "wz", "q", "r", "w", "axis", "rotvec"}
 _TURNING |= {"rot", "rotation", "ori", "orientation", "quat", "quaternion", "euler", "rpy", "angle"}
+_PLACED = {*AXES, "xyz", "pos", "pose", "position"}
 _JUMP = 0.15  # radians in one frame, beyond what the other reading turns
 
 
@@ -57,7 +58,7 @@ def read_pose(channels: list[Channel], sample: Sample, given: str | None, libero
     for _, members in itertools.groupby(channels, lambda c: ("" if c.scalar else c.key, c.group)):
         position, turning = _split(list(members), sample)
         pose.position = pose.position or position
-        if len(turning) == 4 and not _unit_length(turning, sample):
+        if len(turning) == 4 and not unit_length(turning, sample):
             candidates.append(_triple(turning[:3], sample, libero, "not of unit length, so no quaternion; "))
         elif len(turning) in (3, 4, 9):
             candidates.append(_orientation(turning, sample, libero))
@@ -72,7 +73,7 @@ def read_pose(channels: list[Channel], sample: Sample, given: str | None, libero
 def _split(members: list[Channel], sample: Sample) -> tuple[list[Channel], list[Channel]]:
     """The position's channels and the rotation's."""
     turning = [channel for channel in members if channel.words & _TURNING]
-    if len(turning) == len(members) and len(members) in (6, 7):  # a column called xyz_quat, say
+    if len(turning) == len(members) and len(members) in (6, 7) and members[0].words & _PLACED:  # xyz_quat, say
         turning = [channel for channel in members if {*channel.own_words} & _TURNING]
     by_axis = {axis: c for c in reversed(members) if c not in turning for axis in AXES if axis in c.own_words}
     if {"x", "y"} <= by_axis.keys():
@@ -85,14 +86,16 @@ def _split(members: list[Channel], sample: Sample) -> tuple[list[Channel], list[
         grid = np.array(members, dtype=object).reshape(4, 4)
         grid = grid if not sample.values[rows_of(grid[3, :3])].any() else grid.T
         return list(grid[:3, 3]), list(grid[:3, :3].ravel())
-    if len(members) in (7, 8) and _unit_length(members[3:7], sample):
+    if len(members) in (7, 8) and unit_length(members[3:7], sample):
         return members[:3], members[3:7]
     return (
-        (members[:3], members[3:6]) if len(members) in (2, 3, 6, 7) else (members[:3] if len(members) > 3 else [], [])
+        (members[:3], members[3:6])
+        if len(members) in (2, 3, 6, 7)
+        else (members[:3] if 3 < len(members) <= 10 else [], [])
     )
 
 
-def _unit_length(channels: list[Channel], sample: Sample) -> bool:
+def unit_length(channels: list[Channel], sample: Sample) -> bool:
     return bool((np.abs(np.linalg.norm(sample.values[rows_of(channels)], axis=0) - 1) < 0.02).mean() > 0.9)
 
 

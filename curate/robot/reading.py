@@ -19,7 +19,7 @@ from curate.robot.grippers import Gripper, read_gripper
 from curate.robot.kinematics import Joint
 from curate.robot.parts import Parts, find_parts, mirrored
 from curate.robot.pose import Pose, read_pose
-from curate.robot.sample import Sample
+from curate.robot.sample import Sample, SensorCheck
 from curate.robot.units import METRES, JointUnit, joint_units, length_unit
 
 NEEDS = ("motion", "joints", "position", "orientation", "gripper", "action", "command", "two_arms")
@@ -62,9 +62,12 @@ class Robot:
         self.clock = Clock.of(dataset.fps, episodes)
         robot_type = str(dataset.info.get("robot_type")).lower()
         self.model: str = options.get("robot") or models.model_of(robot_type)
+        name = f"{self.model} {robot_type}"
         self.arms = [
-            self._read_pose(parts, options) for parts in find_parts(self.channels, sample, self.model, options)
+            self._read_pose(parts, options) for parts in find_parts(self.channels, sample, self.model, name, options)
         ]
+        if "rotation" in options and not any(arm.pose.orientation for arm in self.arms):
+            raise CurateError("--rotation describes a recorded orientation, and none was found. Name it with --pose.")
         self._read_joints(options)
         self.space = "state"
         if self.arms and all(arm.parts.joints for arm in self.arms):
@@ -73,8 +76,9 @@ class Robot:
             self.space = "Cartesian"
         for arm in self.arms:
             side = arm.parts.side if len(self.arms) > 1 else None
-            name, given = f"{self.model} {robot_type}", options.get("gripper_closed")
-            arm.gripper = read_gripper(arm.parts.gripper, side, self.channels, sample, name, given)
+            arm.gripper = read_gripper(
+                arm.parts.gripper, side, self.channels, sample, name, options.get("gripper_closed")
+            )
             arm.commands = find_commands(arm.channels_in(self.space), self.channels, sample)
 
     def _read_pose(self, parts: Parts, options: Mapping[str, Any]) -> ArmReading:
@@ -127,9 +131,7 @@ class Robot:
     def body(self) -> list[Channel]:
         """Legs, waist, head or mobile base: they are not scored, but while they move the robot is not idle."""
         taken = {channel for arm in self.arms for channel in arm.channels_in(self.space)}
-        free = [
-            c for c in self.channels if c.role == "state" and c not in taken and not self.sample.sensors.unused[c.row]
-        ]
+        free = [c for c in self.channels if c.role == "state" and c not in taken and not self.sample.unused[c.row]]
         placed = [c for c in free if not c.rate and (c.kind == "body" or (c.kind == "joint" and not c.side and taken))]
         placed = [c for c in placed if c.kind == "body" or len(self.arms) > 1]
         driven = [
@@ -137,6 +139,22 @@ class Robot:
         ]
         moving = placed + driven * any("theta" in channel.words for channel in driven)
         return [channel for channel in moving if self.sample.ranges(rows_of([channel]))[0] > 0]
+
+    @cached_property
+    def in_use(self) -> set[Channel]:
+        """The channels that some attribute reads."""
+        used = {*self.actions, *self.body}
+        for arm in self.arms:
+            used |= {*arm.channels_in(self.space), *arm.parts.joints, *arm.parts.velocities, *arm.pose.position}
+            used |= {*arm.commands.values(), *(arm.pose.orientation.channels if arm.pose.orientation else ())}
+            used |= {*arm.gripper.watched, *arm.gripper.signal} if arm.gripper else set()
+        return used
+
+    @cached_property
+    def sensors(self) -> SensorCheck:
+        sensors = SensorCheck(self.channels, self.sample.values, self.in_use)
+        sensors.checked &= ~self.sample.unused
+        return sensors
 
     @property
     def units(self) -> dict[str, str]:

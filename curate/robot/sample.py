@@ -1,11 +1,13 @@
 """A few episodes' values, from which units and scales are worked out, and the test for unusable readings."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from curate.dataset.frames import Frames
-from curate.robot.channels import Channels
+from curate.dataset.signals import CORE_COLUMNS
+from curate.robot.channels import Channel, Channels
 
 FAILED_READ = -1.0
 
@@ -13,17 +15,23 @@ FAILED_READ = -1.0
 class SensorCheck:
     """Finds NaN, and the -1 that some drivers return when a read fails."""
 
-    def __init__(self, channels: Channels, values: np.ndarray) -> None:
+    def __init__(self, channels: Channels, values: np.ndarray, in_use: Collection[Channel]) -> None:
         self.channels = channels
         finite = np.isfinite(values)
         self.unused = ~finite.any(axis=1)  # a placeholder column condemns no episode
-        self.checked = np.array([channel.role != "environment" for channel in channels]) & ~self.unused
-        self.measured = np.array([channel.role == "state" and not channel.rate for channel in channels])
+        self.checked = (
+            np.array([channel in in_use or channel.key in CORE_COLUMNS for channel in channels]) & ~self.unused
+        )
+        self.measured = np.array([c in in_use and c.role == "state" and not c.rate for c in channels])
         good = finite & (values != FAILED_READ)
         low, high = values.min(axis=1, where=good, initial=np.inf), values.max(axis=1, where=good, initial=-np.inf)
-        graded = low < high  # a channel that switches between -1 and one other value means it
-        self.implausible = graded & ((low > FAILED_READ + 0.5) | (high < FAILED_READ - 0.5))
-        self.measured &= graded
+        self.measured &= ((values > low[:, None]) & (values < high[:, None]) & good).any(
+            axis=1
+        )  # a switch means its -1
+        self.implausible = (low > FAILED_READ + 0.5) | (high < FAILED_READ - 0.5)
+        self.passes_through = (low < FAILED_READ - 0.05) & (
+            high > FAILED_READ + 0.05
+        )  # so it cannot rest there as at a limit
 
     def fault(self, matrix: np.ndarray) -> str | None:
         if not np.isfinite(matrix).all() and (broken := ~np.isfinite(matrix) & self.checked[:, None]).any():
@@ -31,7 +39,8 @@ class SensorCheck:
             return f"{self.channels[row]} is NaN or infinite at frame {frame}"
         if (suspect := matrix == FAILED_READ).any():
             for row in np.flatnonzero(suspect.any(axis=1) & self.measured):
-                if self.implausible[row] or _jumps_there(matrix[row], suspect[row]):
+                stuck = self.passes_through[row] and suspect[row].all() and suspect.shape[1] > 1
+                if stuck or self.implausible[row] or _jumps_there(matrix[row], suspect[row]):
                     return f"{self.channels[row]} reads -1, a failed sensor read, at frame {suspect[row].argmax()}"
         return None
 
@@ -46,15 +55,17 @@ def _jumps_there(values: np.ndarray, suspect: np.ndarray) -> bool:
 class Sample:
     episodes: list[np.ndarray]  # each (channels, frames)
     values: np.ndarray  # all of them side by side
-    sensors: SensorCheck
+    unused: np.ndarray  # for each channel, whether it holds only NaN
 
     @classmethod
     def of(cls, channels: Channels, episodes: list[Frames]) -> "Sample":
         matrices = [channels.stack(frames) for frames in episodes]
-        sensors = SensorCheck(channels, np.hstack(matrices))
+        sensors = SensorCheck(
+            channels, np.hstack(matrices), {c for c in channels if c.key in CORE_COLUMNS or c.kind != "unknown"}
+        )
         sound = [matrix for matrix in matrices if not sensors.fault(matrix)] or matrices
         sound = [matrix if np.isfinite(matrix).all() else _fill(matrix) for matrix in sound]
-        return cls(sound, np.hstack(sound), sensors)
+        return cls(sound, np.hstack(sound), sensors.unused)
 
     def steps(self, rows: list[int]) -> np.ndarray:
         return np.hstack([np.diff(episode[rows]) for episode in self.episodes])

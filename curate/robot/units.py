@@ -78,7 +78,8 @@ def _detect(
             return None, "values fill -1..1, so they may be rescaled"
         return "radians", f"values reach only {peak:.3g}"
     if seen := [step for step in steps.values() if step]:
-        if all(abs(step / SO_DEGREE_STEP - 1) < 0.004 for step in seen):
+        ticks = np.array(seen) / SO_DEGREE_STEP
+        if (np.abs(ticks - ticks.round().clip(1)) < 0.004 * ticks).all() and ticks.min() < 1.5:
             return "degrees", "the joints move in encoder steps of 360/4095"
         if len(seen) > 1 and peak <= BEYOND_NORMALIZED and all(0.03 < step < 0.3 for step in seen):
             return (
@@ -91,14 +92,14 @@ def _detect(
 
 
 def encoder_step(steps: np.ndarray) -> float | None:
-    """The smallest common move, if most moves are whole multiples of it."""
-    sizes = np.abs(steps[steps != 0])
-    bins, counts = np.unique(np.round(np.log(sizes), 2), return_counts=True)
-    common = bins[counts >= max(3, 0.01 * len(sizes))]
+    """The smallest difference between common moves, if many moves are whole multiples of it."""
+    sizes = np.sort(np.abs(steps[steps != 0]))
+    _, firsts, counts = np.unique(np.round(np.log(sizes), 2), return_index=True, return_counts=True)
+    common = sizes[firsts + counts // 2][counts >= max(3, 0.01 * len(sizes))]
     if not len(common):
         return None
-    near = np.sort(sizes[np.abs(np.log(sizes) - common[0]) < 0.006])
-    step = float(near[len(near) // 2])
+    gaps = np.diff(common)  # a quick joint may never move by a single step
+    step = float(gaps[(gaps > 0.05 * common[1:]) & (gaps < 0.6 * common[0])].min(initial=common[0]))
     multiples = sizes[sizes > 1.5 * step] / step
     return step if len(multiples) and (np.abs(multiples - multiples.round()) < 0.03).mean() > 0.3 else None
 

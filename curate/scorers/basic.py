@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from curate.robot.episode import Episode
-from curate.scorers.calculus import length, norm, on_even_clock, steps
+from curate.scorers.calculus import even_steps, length, norm, steps
 from curate.scorers.registry import scorer
 
 SMOOTHING_SECONDS = 0.02  # damps encoder steps and repeated readings, but passes tremor
@@ -22,10 +22,8 @@ def speed(episode: Episode) -> float:
 @scorer(unit="1/s^2", prefer="lower", windows=True)
 def jerk(episode: Episode) -> np.ndarray:
     """Shakiness: jerk per unit of moving time, over the typical speed."""
-    path, rate = episode.path, np.array(episode.fps)
-    if not episode.regular:
-        path, rate = on_even_clock(path, episode.time), (len(episode) - 1) / np.ptp(episode.time, axis=-1)
-    velocity = _smooth(steps(path), episode.fps)
+    moves, rate = (steps(episode.path), episode.fps) if episode.regular else even_steps(episode.path, episode.time)
+    velocity = _smooth(moves, episode.fps)
     speeds = norm(velocity)
     typical = np.vecdot(speeds, speeds) / speeds.sum(axis=-1)
     # Standing still adds neither time nor weight, so hesitating does not make an episode look smooth.

@@ -32,9 +32,8 @@ def derivative(values: np.ndarray, episode: Episode, order: int = 1) -> np.ndarr
     return values
 
 
-def on_even_clock(values: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """As many samples over the same time, evenly spaced."""
-    if time.ndim > 1:
-        return np.array([on_even_clock(*window) for window in zip(values, time, strict=True)])
-    even = np.linspace(time[0], time[-1], len(time))
-    return np.array([np.interp(even, time, channel) for channel in values.T]).T
+def even_steps(values: np.ndarray, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The steps as they would be on an even clock, and its rate. Resampling instead would smooth them."""
+    intervals = np.diff(time, axis=-1)
+    rate = 1 / intervals.mean(axis=-1)
+    return steps(values) / (intervals * rate[..., None])[..., None], rate

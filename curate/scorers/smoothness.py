@@ -8,7 +8,7 @@ import numpy as np
 from curate.errors import Undefined
 from curate.robot.activity import motion_weighted, smoothed_speeds
 from curate.robot.episode import Episode
-from curate.scorers.calculus import norm, on_even_clock, steps
+from curate.scorers.calculus import even_steps, norm
 from curate.scorers.registry import scorer
 
 FEWEST_FRAMES = 6
@@ -34,9 +34,9 @@ def _over_movements(episode: Episode, measure: Callable[[np.ndarray, float], flo
     for frames in _single_movements(episode):
         path, time = episode.path[frames], episode.time[frames]
         if len(path) >= FEWEST_FRAMES:
-            rate = episode.fps if episode.regular else (len(time) - 1) / np.ptp(time)
-            speeds = norm(steps(path if episode.regular else on_even_clock(path, time))) * rate
-            if speeds.any() and np.isfinite(value := measure(speeds, rate)):
+            moves, rate = even_steps(path, time)
+            speeds = norm(moves) * rate
+            if speeds.any() and np.isfinite(value := measure(speeds, episode.fps if episode.regular else float(rate))):
                 values.append(value)
                 weights.append(speeds.sum() / rate)
     if not values:

@@ -1,0 +1,141 @@
+from typing import Any
+
+import numpy as np
+
+from curate.commands.carrying import origin, require_lengths
+from curate.commands.results import Results, collect, publish, tabular
+from curate.commands.workspace import Workspace, open_workspace
+from curate.dataset.columns import Piece
+from curate.dataset.extend import require_compatible, write_extended
+from curate.dataset.locate import Source, locate, with_videos
+from curate.dataset.sidecar import sidecars
+from curate.dataset.write import require_complete, revised_copy
+from curate.episode_list import EpisodeList, format_episodes, parse_episodes
+from curate.errors import CurateError
+from curate.feedback import counted, note
+from curate.labels.label import MARK, SUCCESS, Label
+from curate.labels.summary import shift
+
+
+@tabular
+def append(
+    dataset: Source,
+    source: Source,
+    *,
+    episodes: EpisodeList | None = None,
+    dry_run: bool = False,
+    output: Source | None = None,
+) -> Results:
+    """Add another dataset's episodes, score them with the stored settings, and set everyone's levels again.
+
+    It adds those that are not known to have failed, or exactly `episodes`, but never one that is already there.
+    Returns every episode's row. attrs["added"] maps the source's numbers to the new ones, and attrs["moves"] tells
+    how each label's bin edges moved.
+    """
+    with open_workspace(with_videos(locate(source))) as other:
+        other.read()
+        other.screen()
+    with open_workspace(dataset, dry_run, output) as base:
+        base.read()
+        require_complete(base.dataset, base.rows)
+        labels = {*base.label_keys, *other.label_keys}
+        require_compatible(base.dataset, other.dataset, labels)
+        _require_same_units(base, other)
+        base.refresh()
+        if not (pieces := _new_pieces(base, other, episodes)):
+            results = collect(base, [name for name, label in base.labels.items() if not label.per_frame])
+            results.written, results.details = base.output and base.save(), {"added": {}, "moves": []}
+            return results
+        with revised_copy(base.dataset, dry_run, base.output) as root:
+            write_extended(base.dataset, other.dataset, other.rows, pieces, root, labels)
+            with open_workspace(root, dry_run=False) as grown:
+                results = _relabel(grown, base, other, pieces)
+            other.dataset.require_unchanged()
+    results.written = None if dry_run else base.output or base.dataset.root
+    if stale := sidecars(base.dataset.root):
+        note(f"{', '.join(stale)} does not cover the new episodes, which get full weight. Write the weights again.")
+    return results
+
+
+def _require_same_units(base: Workspace, other: Workspace) -> None:
+    for ours, theirs in zip(base.robot.arms, other.robot.arms, strict=False):
+        units = [arm.joint_unit and arm.joint_unit.name for arm in (ours, theirs)]
+        if all(units) and units[0] != units[1]:
+            raise CurateError(
+                f"The dataset's joints are in {units[0]}, and those of {other.dataset.root} in {units[1]}. Convert "
+                "one or, if a reading is wrong, correct it with `curate inspect --joint-unit`."
+            )
+
+
+def _new_pieces(base: Workspace, other: Workspace, episodes: EpisodeList | None) -> list[Piece]:
+    outcomes = dict(zip(other.episodes, other.success, strict=True))
+    if episodes is not None:
+        wanted = set(parse_episodes(episodes, outcomes))
+    else:
+        # Among rollouts, a success column that is never true may well be right.
+        silent = None if other.survey.success_column is None else False
+        outcomes = {episode: silent if outcome is None else outcome for episode, outcome in outcomes.items()}
+        wanted = {episode for episode, outcome in outcomes.items() if outcome is not False}
+        if failed := outcomes.keys() - wanted:
+            note(f"Left out {counted(len(failed), 'episode')} that did not succeed: {format_episodes(failed, 12)}.")
+        if unknown := [episode for episode in wanted if outcomes[episode] is None]:
+            note(f"Nothing says whether episodes {format_episodes(unknown, 12)} succeeded; all are added.")
+
+    known = {*base.survey.ids, *(entry.get("id", "") for entry in base.manifest.origins.values())}
+    pieces, again = [], []
+    for episode, content, fact, length in zip(
+        other.episodes, other.survey.ids, other.facts, other.rows.lengths, strict=True
+    ):
+        if episode in wanted and {content, other.manifest.origins.get(str(episode), {}).get("id")} & known:
+            again.append(episode)
+        elif episode in wanted:
+            # Without the column, nothing would keep the frames after success out of the scores.
+            ends_early = fact.success_frame and base.survey.success_column != other.survey.success_column
+            pieces.append(Piece(episode, 0, (fact.success_frame or 0) + 1 if ends_early else int(length)))
+            known.add(content)
+    if again:
+        note(f"Left out {counted(len(again), 'episode')} that the dataset already has: {format_episodes(again, 12)}.")
+    if any(piece.stop < other.rows.lengths[other.rows.position[piece.episode]] for piece in pieces):
+        note("The new episodes end at their first success, since the dataset has no column to record it in.")
+    return pieces
+
+
+def _relabel(grown: Workspace, base: Workspace, other: Workspace, pieces: list[Piece]) -> Results:
+    grown.robot = base.robot
+    grown.read()
+    count = len(base.episodes)
+    require_lengths(grown, pieces, count)
+    added = dict(zip((piece.episode for piece in pieces), grown.episodes[count:], strict=True))
+    marks = {name: label for name, label in other.labels.items() if label.producer == MARK and name != SUCCESS}
+    for name, label in marks.items():
+        if name in grown.producers and grown.producers[name] != MARK:
+            raise CurateError(f"{name} is a mark in {other.dataset.root} but a score here. Drop it from one of them.")
+        grown.put_mark(name, {new: label.values[other.rows.position[old]] for old, new in added.items()}, label.binning)
+    outcomes = {new: other.success[other.rows.position[old]] for old, new in added.items()}
+    recorded = {e: grown.facts[grown.rows.position[e]].recorded_success for e in outcomes}
+    if told := {e: float(outcome) for e, outcome in outcomes.items() if outcome not in (None, recorded[e])}:
+        grown.put_mark(SUCCESS, told)
+
+    scores = [label for label in grown.labels.values() if label.producer != MARK]
+    grown.rescore(scores, np.arange(len(grown.episodes)) >= count)
+    grown.screen()
+    if any(now is False and before is None for now, before in zip(grown.success, base.success, strict=False)):
+        raise CurateError(
+            f"{base.survey.success_column} is never true in the dataset, so beside these rollouts its own episodes "
+            "would count as failed. First run `curate mark --succeeded rest`."
+        )
+    origins = grown.manifest.origins
+    latest = 1 + max((entry.get("round", 0) for entry in origins.values()), default=0)
+    origins |= {str(added[piece.episode]): origin(other, piece) | {"round": latest} for piece in pieces}
+    results = publish(grown, [name for name, label in grown.labels.items() if not label.per_frame])
+    rounds = np.array([origins.get(str(episode), {}).get("round", 0) for episode in grown.episodes])
+    moves = [_moves(base.labels[label.name], label, rounds) for label in results.labels if label.producer != MARK]
+    results.details |= {"added": added, "round": latest, "moves": moves}
+    return results
+
+
+def _moves(before: Label, after: Label, rounds: np.ndarray) -> dict[str, Any]:
+    first, newest = (after.values[(rounds == number) & (after.levels >= 0)] for number in (rounds.min(), rounds.max()))
+    old = {group["group"]: group["edges"] for group in before.groups}
+    edges = [{"group": g["group"], "before": old.get(g["group"]), "after": g["edges"]} for g in after.groups]
+    return {"label": after.name, "edges": edges} | shift(first, newest, after.binning.prefer)

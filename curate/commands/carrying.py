@@ -1,0 +1,83 @@
+"""Taking labels, panels and origins along to episodes that were copied."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from curate.commands.trainer import repo_id_of
+from curate.commands.workspace import Workspace, open_workspace
+from curate.dataset.columns import Piece
+from curate.errors import CurateError
+from curate.labels.label import MARK, Label
+from curate.labels.levels import POOL, UNDEFINED, UNRANKED
+
+
+def origin(source: Workspace, piece: Piece) -> dict[str, Any]:
+    """The dataset is named by its Hub id or its folder's name, never by a path."""
+    frames = {"frames": [piece.start, piece.stop]}
+    return {"dataset": repo_id_of(source.dataset.root), **source.identities.reference(piece.episode)} | frames
+
+
+def require_lengths(space: Workspace, pieces: Sequence[Piece], before: int = 0) -> None:
+    if space.rows.lengths[before:].tolist() != [piece.stop - piece.start for piece in pieces]:
+        raise CurateError("The copied episodes did not read back as they were written, so nothing was changed.")
+
+
+def carry_labels(source: Workspace, pieces: Sequence[Piece], root: Path) -> None:
+    """A subset keeps its levels and edges. Trimmed episodes are scored again, and placed between the same edges."""
+    positions = np.array([source.rows.position[piece.episode] for piece in pieces])
+    trimmed = source.rows.lengths[positions] != [piece.stop - piece.start for piece in pieces]
+    numbers = {piece.episode: number for number, piece in enumerate(pieces)}
+    with open_workspace(root, dry_run=False) as subset:
+        subset.robot, subset.manifest.robot = source.robot, source.manifest.robot  # a few episodes are less evidence
+        subset.manifest.input_columns = source.survey.input_columns
+        subset.read()
+        require_lengths(subset, pieces)
+        carried = {name: _restricted(label, source, pieces, numbers) for name, label in source.labels.items()}
+        for label in carried.values():
+            subset.put(label)
+        if trimmed.any():
+            subset.rescore([label for label in carried.values() if label.producer != MARK], trimmed)
+        subset.screen()
+        for name, label in subset.labels.items():
+            if label is not carried[name]:
+                _keep_edges(subset, label, carried[name], trimmed)
+        subset.seal()
+
+        for name, members in source.manifest.panels.items():
+            kept = [numbers[episode] for episode in source.identities.find(members) if episode in numbers]
+            if kept:
+                subset.manifest.panels[name] = [subset.identities.reference(number) for number in kept]
+        for piece, number in zip(pieces, subset.episodes, strict=True):
+            earlier = source.manifest.origins.get(str(piece.episode), {})
+            subset.manifest.origins[str(number)] = origin(source, piece) | {"round": earlier.get("round", 0)}
+        subset.save()
+
+
+def _restricted(label: Label, source: Workspace, pieces: Sequence[Piece], numbers: dict[int, int]) -> Label:
+    positions = [source.rows.position[piece.episode] for piece in pieces]
+    rows: Any = positions
+    if label.per_frame:
+        starts = source.rows.offsets[positions]
+        rows = np.concatenate([start + np.arange(p.start, p.stop) for start, p in zip(starts, pieces, strict=True)])
+    reasons = {numbers[episode]: reason for episode, reason in label.reasons.items() if episode in numbers}
+    return dataclasses.replace(label, values=label.values[rows], levels=label.levels[rows], reasons=reasons)
+
+
+def _keep_edges(subset: Workspace, label: Label, before: Label, trimmed: np.ndarray) -> None:
+    if label.per_frame:  # the stages have moved
+        label.levels, label.groups = subset.fresh_levels(label)
+        return
+    edges = {group["group"]: np.array(group["edges"]) for group in before.groups}
+    label.values = np.where(trimmed, label.values, before.values)
+    label.levels, label.groups = before.levels.copy(), before.groups
+    for position, key in enumerate(subset.group_keys(label.binning.by)):
+        if np.isnan(value := label.values[position]):
+            label.levels[position] = UNDEFINED
+        elif before.levels[position] < 0:
+            label.levels[position] = UNRANKED
+        elif trimmed[position]:
+            label.levels[position] = label.binning.levels(value, edges[key if key in edges else POOL])

@@ -1,0 +1,56 @@
+"""A new dataset made of some of another's episodes."""
+
+import shutil
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from curate.dataset.builder import Builder
+from curate.dataset.columns import Piece, Rows
+from curate.dataset.files import list_files
+from curate.dataset.layout import INDEX_COLUMNS, INFO, MANIFEST, STATS, TASKS_V2, TASKS_V3, Dataset
+from curate.dataset.signals import absent_columns
+from curate.dataset.transfer import transfer
+from curate.feedback import note
+
+_WRITTEN_ANEW = (INFO, STATS, MANIFEST, TASKS_V2, TASKS_V3, "meta/episodes", "data/", "videos/")
+
+
+def write_subset(
+    source: Dataset, rows: Rows, pieces: Sequence[Piece], root: Path, version: str, without: Collection[str]
+) -> None:
+    """`without` names columns to leave behind."""
+    stored = source.open_parquet(source.data_files[0]).schema_arrow
+    fields = {field.name: field for field in stored if field.name not in without}
+    gone = {*without, *absent_columns(source)}
+    features: dict[str, Any] = {key: feature for key, feature in source.features.items() if key not in gone}
+    for key in INDEX_COLUMNS:
+        fields.setdefault(key, pa.field(key, pa.float32() if key == "timestamp" else pa.int64()))
+        features.setdefault(key, {"dtype": "float32" if key == "timestamp" else "int64", "shape": [1], "names": None})
+    metadata = dict(stored.metadata or {})
+    if version != "v3.0" and b"huggingface" in metadata:  # the datasets library of that time had no type called List
+        metadata[b"huggingface"] = metadata[b"huggingface"].replace(b'"_type": "List"', b'"_type": "Sequence"')
+
+    builder = Builder(root, source.info | {"codebase_version": version, "features": features})
+    transfer(source, rows, pieces, builder, pa.schema(fields.values(), metadata))
+    builder.finish({key: stats for key, stats in source.optional_json(STATS).items() if key in features})
+    _copy_side_files(source, root)
+
+
+def _copy_side_files(source: Dataset, root: Path) -> None:
+    """Only those that describe the dataset as a whole. Any other could hold something of a dropped episode."""
+    left = set()
+    for path in [*list_files(source.root), *source.root.glob(".gitattributes")]:
+        name = path.relative_to(source.root).as_posix()
+        general = name.startswith("meta/") and not any(word in name for word in ("stats", "episode"))
+        if name.startswith(_WRITTEN_ANEW):
+            continue
+        if general or name.upper().startswith(("README", "LICENSE", "NOTICE", ".GITATTRIBUTES")):
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, root / name)
+        else:
+            left.add(name if name.startswith("meta/") else name.partition("/")[0])
+    if left:
+        note(f"Left behind what may describe other episodes: {', '.join(sorted(left)[:12])}.")
