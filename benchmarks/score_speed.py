@@ -4,15 +4,15 @@ uv run --isolated --no-dev --with robot-report-card python benchmarks/score_spee
 """
 
 import argparse
-import compileall
 import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from timing import compile_everything, run
 
 ATTRIBUTES = "speed,jerk,path_length"
 # Name: episodes, frames in each, megabytes in a file.
@@ -23,11 +23,10 @@ DATASETS = {
 }
 
 
-def generate(root, count, frames, file_mb):
+def episodes(count, frames):
     import numpy as np
 
-    from curate.dataset.create import create_dataset
-    from curate.simulation.episodes import FPS, NAMES, TASK, simulate
+    from curate.simulation.episodes import simulate
 
     random = np.random.default_rng(0)
 
@@ -41,18 +40,15 @@ def generate(root, count, frames, file_mb):
         # Full-precision noise: values that do not compress are the slow case for reading and writing.
         return {key: values + random.normal(0, 0.02, values.shape) for key, values in stretched.items()}
 
-    episodes = (episode() for _ in range(count))
-    create_dataset(root, episodes, names=NAMES, task=TASK, fps=FPS, robot_type="so101_follower", data_file_mb=file_mb)
+    return (episode() for _ in range(count))
 
 
-def run(command):
-    """Wall seconds and peak megabytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(map(str, command))} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+def generate(root, count, frames, file_mb):
+    from curate.dataset.create import create_dataset
+    from curate.simulation.episodes import FPS, NAMES, TASK
+
+    takes = episodes(count, frames)
+    create_dataset(root, takes, names=NAMES, task=TASK, fps=FPS, robot_type="so101_follower", data_file_mb=file_mb)
 
 
 def main():
@@ -62,8 +58,7 @@ def main():
     arguments = parser.parse_args()
     if arguments.generate:
         return generate(Path(arguments.generate[0]), *map(int, arguments.generate[1:]))
-    for folder in (sys.prefix, Path(__file__).parents[1] / "curate"):
-        compileall.compile_dir(folder, quiet=2)
+    compile_everything()
     curate, peer = (Path(sys.executable).with_name(name) for name in ("curate", "rrc"))
     print(f"curate --help: {statistics.median(run([curate, '--help'])[0] for _ in range(arguments.repeats)):.2f} s\n")
     print("| Dataset | Job | Seconds | Peak MB | Times faster than the peer |\n|---|---|---|---|---|")

@@ -52,3 +52,31 @@ def test_lerobot_loads_labels_videos_and_scores_from_both_repositories(real, tmp
     finally:
         user.close()
         hub.stop()
+
+
+def episodes_trained_on(command, output):
+    from tests.trainer import train
+
+    return {episode for batch in train(command, output, batch_size=2) for episode in batch["episode_index"].tolist()}
+
+
+def test_the_command_for_a_working_copy_trains_and_leaves_its_labels(real, tmp_path):
+    pytest.importorskip("lerobot")
+    hub = Hub()
+    user = Client(hub.env | {name: str(tmp_path / name) for name in ("CURATE_HOME", "HF_HOME", "HF_LEROBOT_HOME")})
+    copy = tmp_path / "CURATE_HOME/hub" / REPO
+    try:
+        hub.commit(REPO, file_bytes(real("g1_v3")))
+        user.score(REPO, "jerk")
+        labelled = file_bytes(copy)
+        kept = user.select(REPO, by="jerk", top=3)
+        assert user.run(episodes_trained_on, kept.attrs["command"], tmp_path / "run") <= set(kept.episode_index)
+        assert file_bytes(copy) == labelled
+
+        user.label(REPO, "jerk", prompt=True)  # now the trainer must read the copy itself
+        assert f"--dataset.root={copy}" in user.select(REPO, by="jerk", top=3).attrs["command"]
+        assert list(copy.rglob("*.mp4"))
+        assert "curate.jerk" in frames(copy).column_names
+    finally:
+        user.close()
+        hub.stop()

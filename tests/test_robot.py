@@ -348,3 +348,11 @@ def test_a_whole_arm_or_a_gripper_that_ignores_its_command(tmp_path):
     faults = curate.inspect(real.build(tmp_path, real.episodes))["faults"]
     assert {fault.split()[0] for fault in faults if "ignores" in fault} >= {"left_elbow_flex.pos", "left_gripper.pos"}
     assert not any("right" in fault for fault in faults)
+
+
+def test_a_simulators_so_arm_gets_no_kinematics_on_a_guessed_zero(tmp_path):
+    folded = mapped(so101_episodes(4), lambda values: np.radians(values) + np.array([0, 2.5, -1.6, 0, 0, 0]))
+    root = build(tmp_path, folded, robot_type="so100")
+    with pytest.raises(curate.CurateError, match="zeros are unknown"):
+        score(root, "tilt")
+    assert score(root, "cartesian_path_length", urdf=shared("reference/so100.urdf")).all()

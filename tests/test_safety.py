@@ -100,6 +100,21 @@ def test_an_edit_after_a_kill_is_never_overwritten(half_written):
     assert frames(root)["curate.jerk"].null_count == 0
 
 
+def test_a_kill_during_append_adds_all_or_nothing(tmp_path):
+    source = build(tmp_path / "source", so101_episodes(2))
+    curate.score(source, "speed")
+    call = f"curate.append.results(root, {str(build(tmp_path / 'more', so101_episodes(2, seed=1)))!r})"
+    killed_at(0, call, shutil.copytree(source, tmp_path / "done"))
+    states, seen = [content(source), content(tmp_path / "done")], set()
+    for step in itertools.count(1, 4):
+        root = shutil.copytree(source, tmp_path / f"killed-{step}")
+        if not killed_at(step, call, root):
+            break
+        curate.inspect(root)
+        seen.add(states.index(content(root)))
+    assert seen == {0, 1}
+
+
 def test_a_journal_cannot_lead_outside(v3, tmp_path):
     (tmp_path / "mine.txt").write_text("mine")
     (v3 / ".curate").mkdir()

@@ -78,8 +78,6 @@ def _new_pieces(base: Workspace, other: Workspace, episodes: EpisodeList | None)
         wanted = {episode for episode, outcome in outcomes.items() if outcome is not False}
         if failed := outcomes.keys() - wanted:
             note(f"Left out {counted(len(failed), 'episode')} that did not succeed: {format_episodes(failed, 12)}.")
-        if unknown := [episode for episode in wanted if outcomes[episode] is None]:
-            note(f"Nothing says whether episodes {format_episodes(unknown, 12)} succeeded; all are added.")
 
     known = {*base.survey.ids, *(entry.get("id", "") for entry in base.manifest.origins.values())}
     pieces, again = [], []
@@ -93,6 +91,8 @@ def _new_pieces(base: Workspace, other: Workspace, episodes: EpisodeList | None)
             ends_early = fact.success_frame and base.survey.success_column != other.survey.success_column
             pieces.append(Piece(episode, 0, (fact.success_frame or 0) + 1 if ends_early else int(length)))
             known.add(content)
+    if unknown := [piece.episode for piece in pieces if outcomes[piece.episode] is None and episodes is None]:
+        note(f"Nothing says whether episodes {format_episodes(unknown, 12)} succeeded, so they are added.")
     if again:
         note(f"Left out {counted(len(again), 'episode')} that the dataset already has: {format_episodes(again, 12)}.")
     if any(piece.stop < other.rows.lengths[other.rows.position[piece.episode]] for piece in pieces):

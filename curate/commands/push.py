@@ -9,12 +9,12 @@ from huggingface_hub import get_token
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
+from curate.commands.card import label_section
 from curate.commands.workspace import Workspace, open_workspace
-from curate.dataset.hub.card import escaped
 from curate.dataset.hub.contents import publishable
 from curate.dataset.hub.plan import Plan
-from curate.dataset.hub.pull import complete, partial_source, unfetched
-from curate.dataset.hub.record import MAIN, copies_folder, record_push
+from curate.dataset.hub.pull import complete, unfetched
+from curate.dataset.hub.record import MAIN, copies_folder, partial_source, record_push
 from curate.dataset.hub.remote import Remote, Tree, pushing
 from curate.dataset.hub.upload import move_tag, upload
 from curate.dataset.layout import read_info
@@ -23,8 +23,6 @@ from curate.dataset.transaction import locked, writing
 from curate.episode_list import format_episodes
 from curate.errors import CurateError
 from curate.feedback import counted, note
-from curate.labels.label import MARK, Label, column_keys
-from curate.labels.prompt import best_suffix
 
 
 def push(
@@ -53,7 +51,7 @@ def push(
         with open_workspace(root) as space:
             space.read()
         _require_sound(space)
-        section, version = _label_section(space, remote.id), space.dataset.version
+        section, version = label_section(space, remote.id), space.dataset.version
 
         def record(commit: str, tree: Tree, ours: dict) -> None:
             if remember:
@@ -184,48 +182,3 @@ def _summary(plan: Plan, remote: Remote, public: bool) -> dict[str, Any]:
         "pr": None,
         "dry_run": False,
     }
-
-
-def _label_section(space: Workspace, repo_id: str) -> str:
-    """Leaves out the manifest's settings and reasons, which can quote the user's machine."""
-    if not space.labels:
-        return ""
-    lines = [
-        "## Labels",
-        "",
-        "Written by curate. Each label is a column, with a second one, ending in `_level`, that bins it from 0 (worst)",
-        "upwards. Level -1 is unranked, as for a failed episode. Level -2 is undefined, and its value is a filler.",
-        "",
-        "| Column | From | Per | Unit | Better | Levels | Binned | Edges, worst to best |",
-        "|---|---|---|---|---|---|---|---|",
-        *(f"| {' | '.join(map(escaped, _row(label)))} |" for label in space.labels.values()),
-    ]
-    by_episode = [label for label in space.labels.values() if not label.per_frame]
-    example = next((label for label in by_episode or space.labels.values() if label.name.isidentifier()), None)
-    if example:
-        key, best = column_keys(example.name)[1], int(example.levels.max())
-        keep = f'lambda row: row["{key}"] >= {max(best, 0)}'
-        call = f'datasets.load_dataset("{repo_id}", split="train").filter({keep})'
-        if by_episode and space.dataset.version == "v3.0":
-            call = f'LeRobotDataset("{repo_id}", episode_filter={keep})'
-        lines += ["", "To keep only the best level:", "", "```python", call, "```"]
-    if suffix := best_suffix(space.dataset.features):
-        lines += ["", "The task texts carry the levels."]
-        lines += [f'At inference, follow the task with a space and "{escaped(suffix)}".']
-    return "\n".join(lines)
-
-
-def _row(label: Label) -> list[str]:
-    edges = "in meta/curate.json" if label.groups else "-"
-    if len(label.groups) == 1:
-        edges = ", ".join(f"{edge:.4g}" for edge in label.groups[0]["edges"]) or "-"
-    return [
-        column_keys(label.name)[0],
-        "the author's marks" if label.producer == MARK else label.producer.replace(":", ": "),
-        "frame" if label.per_frame else "episode",
-        (label.unit or "-") + " (approximate)" * label.approximate,
-        label.binning.prefer,
-        f"0 to {label.binning.bins - 1}",
-        "over all" if label.binning.by == "none" else f"by {label.binning.by}",
-        edges,
-    ]

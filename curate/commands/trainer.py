@@ -6,9 +6,10 @@ import shlex
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from curate.dataset.footage import video_files, video_keys
+from curate.dataset.footage import video_files
+from curate.dataset.hub.record import partial_source, read_source
 from curate.dataset.layout import MANIFEST, Dataset
-from curate.dataset.locate import hub_source, with_videos
+from curate.dataset.locate import with_videos
 from curate.feedback import note
 from curate.labels.prompt import best_suffix
 
@@ -18,20 +19,18 @@ LONGEST_LIST = 100_000  # characters; Linux refuses an argument of 128 kB
 def repo_id_of(root: Path) -> str:
     """lerobot needs an id even for a folder, and a score file is bound to it."""
     name = re.sub(r"[^A-Za-z0-9_]+", "-", root.resolve().name).strip("-")[:90]
-    return hub_source(root).get("repo_id") or f"local/{name or 'dataset'}"
+    return read_source(root).get("repo_id") or f"local/{name or 'dataset'}"
 
 
 def train_command(
     dataset: Dataset, episodes: Collection[int] | None = None, repo_id: str | None = None, weighting: Sequence[str] = ()
 ) -> str | None:
     """None if the episodes are too many for a command line."""
-    source, prompted = hub_source(dataset.root), bool(best_suffix(dataset.features))
-    lacks_videos = any(
-        dataset.listed_episodes.keys() - video_files(dataset, key, dataset.listed_episodes)
-        for key in video_keys(dataset)
-    )
+    source, prompted = partial_source(dataset.root), bool(best_suffix(dataset.features))
+    used = dataset.listed_episodes.keys() if episodes is None else set(episodes)
+    lacks_videos = any(used - files.keys() for files in video_files(dataset, used).values())
     place = f"--dataset.root={dataset.root}"
-    if lacks_videos and source and not source.get("whole"):
+    if lacks_videos and source:
         # Given this folder, lerobot would fetch the videos and download over the labels too.
         if prompted or weighting or dataset.optional_json(MANIFEST).get("origins"):
             with_videos(dataset.root)

@@ -59,9 +59,9 @@ def write_extended(
                 "Make a standard copy with `curate select --output DIR`, and append to that."
             )
     episodes = [piece.episode for piece in pieces]
-    for key in video_keys(base):
-        absent = set(episodes) - video_files(other, key, episodes).keys()
-        if absent and video_files(base, key, base.listed_episodes):
+    theirs = video_files(other, episodes)
+    for key, ours in video_files(base, base.listed_episodes).items():
+        if ours and (absent := set(episodes) - theirs[key].keys()):
             raise CurateError(
                 f"{other.root} lacks {key} for episodes {format_episodes(absent, 12)}. Restore the videos."
             )

@@ -17,15 +17,30 @@ def numbers_in_name(path: Path) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"[0-9]+", f"{path.parent.name} {path.name.split('.')[0]}"))
 
 
-def video_files(dataset: Dataset, key: str, episodes: Iterable[int]) -> dict[int, Path]:
-    """Episodes whose file is absent are left out."""
-    folder = dataset.root / "videos"
-    found = [path for path in list_files(folder) if path.suffix == ".mp4" and key in path.relative_to(folder).parts]
-    size = 2 if dataset.version == "v3.0" else 1
-    by_place = {numbers_in_name(p)[-size:]: p for p in sorted(found, key=lambda p: -len(p.name)) if p.exists()}
+def find_videos(dataset: Dataset, episodes: Iterable[int], names: Iterable[str]) -> dict[tuple[str, int], str | None]:
+    """For each camera and episode, the name that holds its video. Of lookalikes, such as backups, the shortest."""
+    keys, size = video_keys(dataset), 2 if dataset.version == "v3.0" else 1
+    videos = sorted((name for name in names if name.startswith("videos/")), key=len, reverse=True)
+    held = {}
+    for spelling in (lambda text: text.replace("_", ""), str):  # GR00T's demo has egoview in a folder ego_view
+        cameras = {spelling(f"/{key}/"): key for key in keys}
+        for name in videos:
+            for key in (key for folder, key in cameras.items() if folder in spelling(name)):
+                held[key, numbers_in_name(Path(name))[-size:]] = name
 
-    def place(episode: int) -> tuple:
+    def place(key: str, episode: int) -> tuple:
         row = dataset.listed_episodes.get(episode, {})
         return (row.get(f"videos/{key}/chunk_index"), row.get(f"videos/{key}/file_index")) if size == 2 else (episode,)
 
-    return {episode: by_place[place(episode)] for episode in episodes if place(episode) in by_place}
+    return {(key, episode): held.get((key, place(key, episode))) for episode in episodes for key in keys}
+
+
+def video_files(dataset: Dataset, episodes: Iterable[int]) -> dict[str, dict[int, Path]]:
+    """By camera and episode. Episodes whose file is absent are left out."""
+    paths = [path for path in list_files(dataset.root / "videos") if path.suffix == ".mp4" and path.exists()]
+    names = {path.relative_to(dataset.root).as_posix(): path for path in paths}
+    files: dict[str, dict[int, Path]] = {key: {} for key in video_keys(dataset)}
+    for (key, episode), name in find_videos(dataset, episodes, names).items():
+        if name:
+            files[key][episode] = names[name]
+    return files

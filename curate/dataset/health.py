@@ -13,10 +13,10 @@ from curate.feedback import counted
 
 
 def cameras(dataset: Dataset, rows: Rows) -> list[dict[str, Any]]:
-    found = []
+    found, videos = [], video_files(dataset, rows.position)
     for key, feature in dataset.features.items():
         if (kind := feature.get("dtype")) in ("video", "image"):
-            files = video_files(dataset, key, rows.position)
+            files = videos.get(key, {})
             absent = [episode for episode in rows.position if kind == "video" and episode not in files]
             found.append({"key": key, "stored_as": kind, "fps": _frame_rate([*files.values()]), "absent": absent})
     return found

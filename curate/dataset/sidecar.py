@@ -14,6 +14,7 @@ from curate.dataset.files import list_files, reading
 
 SIGNAL = "progress"
 _PREFIX = "lerobot.scores."
+_IDENTITY = f"{_PREFIX}dataset".encode()  # a score file loads only under the id that it names
 
 
 def write_sidecar(path: Path, rows: Rows, signals: Iterable[np.ndarray], repo_id: str, description: str) -> None:
@@ -46,3 +47,22 @@ def sidecars(root: Path) -> dict[str, bool]:
                 info = json.loads((pq.read_schema(path).metadata or {}).get(f"{_PREFIX}info".encode(), "{}"))
             found[path.relative_to(root).as_posix()] = isinstance(info, dict) and info.get("producer") == "curate"
     return found
+
+
+def rebound(path: Path, repo_id: str, target: Path) -> Path | None:
+    """The file itself or a copy at `target`, whichever names `repo_id`. None if it is no sidecar."""
+    with reading(path), pq.ParquetFile(path) as source:
+        metadata = source.schema_arrow.metadata or {}
+        identity = json.loads(metadata.get(_IDENTITY, "null"))
+        if not isinstance(identity, dict):
+            return None
+        if identity.get("repo_id") == repo_id:
+            return path
+        text = json.dumps(identity | {"repo_id": repo_id}, sort_keys=True, separators=(",", ":"))
+        schema = source.schema_arrow.with_metadata(metadata | {_IDENTITY: text})
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with pq.ParquetWriter(target, schema) as writer:
+            for index in range(source.num_row_groups):  # merging scores needs a row group for each episode
+                group = source.read_row_group(index)
+                writer.write_table(group, len(group) or None)
+    return target

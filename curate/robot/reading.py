@@ -112,6 +112,7 @@ class Robot:
                 from curate.robot.urdf import chain_for
 
                 arm.chain, arm.chain_evidence = chain_for(options["urdf"], arm.parts.joints, links[number % len(links)])
+                unit.zero_known |= unit.name == "radians"
                 sliding = [joint.source for joint in arm.chain if joint.slides and joint.source is not None]
                 unit.scale[sliding], unit.period[sliding] = METRES[options.get("length_unit", "m")], np.inf
             elif fits:
@@ -206,7 +207,7 @@ def _lacks_pose(arm: ArmReading, need: str) -> str | None:
         forms = " or ".join(found.formats)
         return f"{describe(found.channels)} is not settled ({found.evidence}); give --rotation {forms}"
     if arm.chain and arm.joint_unit and arm.joint_unit.name:
-        return "the joints are in servo ticks, whose zero is unknown; if 2048 is mid-range, give --joint-unit ticks"
+        return f"the joints' zeros are unknown; if they are mid-range, give --joint-unit {arm.joint_unit.name}, or else --urdf"
     if arm.chain and arm.joint_unit:
         return f"the joint unit is not settled ({arm.joint_unit.evidence}); give --joint-unit"
     if arm.parts.joints:

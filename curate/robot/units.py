@@ -7,7 +7,7 @@ import numpy as np
 
 from curate.errors import CurateError
 from curate.robot.channels import Channel, rows_of
-from curate.robot.models import SO_HALF_RANGES, SO_TICKS
+from curate.robot.models import SO_HALF_RANGES, SO_JOINTS, SO_TICKS
 from curate.robot.sample import Sample
 
 SO_DEGREE_STEP = 360 / (SO_TICKS - 1)
@@ -47,6 +47,11 @@ def joint_units(arms: list[list[Channel]], sample: Sample, so_arm: bool, given: 
                 unit.scale[1] *= -1
                 unit.offset[1:3] = pi / 2, -pi / 2
                 unit.approximate, unit.evidence = True, f"{evidence}; zeros as in lerobot's calibration before 2025"
+        elif name == "radians" and so_arm and not given:  # a simulator's, which may count from the folded pose
+            standard = all(
+                joint in "_".join(c.own_words) or not c.name for joint, c in zip(SO_JOINTS, arm, strict=True)
+            )
+            unit.zero_known = standard and sample.peak(rows_of(arm[1:3])) < np.radians(BEYOND_NORMALIZED)
         elif name == "ticks":
             unit.scale, unit.offset = ones * tau / SO_TICKS, -pi * ones
             unit.approximate, unit.zero_known = True, bool(given)

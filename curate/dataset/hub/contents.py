@@ -2,12 +2,10 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from curate.dataset.files import list_files
-from curate.dataset.footage import numbers_in_name, video_keys
-from curate.dataset.layout import Dataset
 from curate.errors import CurateError
 
 CARD = "README.md"
@@ -61,16 +59,3 @@ def left_out(root: Path, taken: Collection[str]) -> list[str]:
     entries = [folder / name for folder in entered for name in os.listdir(root / folder)]
     rest = [entry for entry in entries if entry not in entered and str(entry) not in taken]
     return sorted(str(entry) + "/" * (root / entry).is_dir() for entry in rest)
-
-
-def find_videos(dataset: Dataset, episodes: Iterable[int], names: Iterable[str]) -> dict[tuple[str, int], str | None]:
-    """For each camera and episode, the name that holds its video. Of lookalikes, such as backups, the shortest."""
-    keys, size = video_keys(dataset), 2 if dataset.version == "v3.0" else 1
-    videos = sorted((name for name in names if name.startswith("videos/")), key=len, reverse=True)
-    held = {(key, numbers_in_name(Path(name))[-size:]): name for name in videos for key in keys if f"/{key}/" in name}
-
-    def place(key: str, episode: int) -> tuple:
-        row = dataset.listed_episodes.get(episode, {})
-        return (row.get(f"videos/{key}/chunk_index"), row.get(f"videos/{key}/file_index")) if size == 2 else (episode,)
-
-    return {(key, episode): held.get((key, place(key, episode))) for episode in episodes for key in keys}

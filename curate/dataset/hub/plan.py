@@ -6,12 +6,13 @@ from pathlib import Path
 
 from curate.dataset.columns import Rows
 from curate.dataset.files import read_json, stamp
+from curate.dataset.footage import find_videos
 from curate.dataset.hub import card, compare
-from curate.dataset.hub.contents import ATTRIBUTES, CARD, find_videos, is_content, is_paper, left_out, publishable
+from curate.dataset.hub.contents import ATTRIBUTES, CARD, is_content, is_paper, left_out, publishable
 from curate.dataset.hub.record import LAST, MAIN, known_commits, marks, sidecars_held
 from curate.dataset.hub.remote import Remote, Tree, same_bytes
-from curate.dataset.hub.sidecar import rebound
 from curate.dataset.layout import INFO, Dataset
+from curate.dataset.sidecar import rebound
 from curate.dataset.transaction import WORK
 from curate.episode_list import format_episodes
 from curate.errors import CurateError

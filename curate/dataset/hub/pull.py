@@ -23,8 +23,8 @@ from curate.feedback import note
 TABLES = ["meta/*", "data/*.parquet"]
 
 
-def working_copy(repo_id: str, whole: bool) -> Path:
-    """The folder of the dataset's working copy: its tables, and with `whole` its videos and other files too.
+def working_copy(repo_id: str) -> Path:
+    """The folder of the dataset's working copy, which holds its tables.
 
     A copy that has not been edited follows the main branch. An edited one stays at the commit it came from.
     """
@@ -36,7 +36,7 @@ def working_copy(repo_id: str, whole: bool) -> Path:
     try:
         latest = str(HfApi().dataset_info(repo_id, timeout=30).sha)
     except Exception as error:  # the client raises those of whichever HTTP library it is built on
-        if whole or not (root / SOURCE).exists():
+        if not (root / SOURCE).exists():
             raise _explain(repo_id, error) from error
         note(f"Could not check the Hub for changes; using the working copy of {repo_id} in {root}.")
         return root
@@ -51,17 +51,10 @@ def working_copy(repo_id: str, whole: bool) -> Path:
                 f"stays at {commit[:8]}. To start again from the Hub, move {root} away."
             )
             latest = commit
-        if commit != latest or (whole and not source.get("whole")):
-            _fetch(repo_id, latest, root, source, whole)
+        if commit != latest:
+            _fetch(repo_id, latest, root, source, whole=False)
     note(f"Working copy of {repo_id} at {latest[:8]}: {root}")
     return root
-
-
-def partial_source(root: Path) -> dict[str, Any]:
-    """The source of a working copy that holds only the tables. A record anywhere else must not start a download."""
-    source = read_source(root)
-    is_copy = source and root.resolve() == (copies_folder() / source["repo_id"]).resolve()
-    return source if is_copy and not source["whole"] else {}
 
 
 def unfetched(root: Path) -> Tree:

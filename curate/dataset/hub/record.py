@@ -31,6 +31,13 @@ def read_source(root: Path) -> dict[str, Any]:
     return _read(root / SOURCE, {"repo_id": str, "commit": str, "whole": bool, "files": dict})
 
 
+def partial_source(root: Path) -> dict[str, Any]:
+    """The source of a working copy that holds only the tables. A record anywhere else must not start a download."""
+    source = read_source(root)
+    is_copy = source and root.resolve() == (copies_folder() / source["repo_id"]).resolve()
+    return source if is_copy and not source["whole"] else {}
+
+
 def _read(path: Path, shape: dict[str, type]) -> dict[str, Any]:
     if not path.exists():
         return {}

@@ -22,7 +22,8 @@ class Cut:
     reencoded: int  # frames
     exact: bool  # all kept frames decode pixel-identical
     frame_rate: float
-    codec: str = ""  # as in info.json's video.codec; not the source's if that could not be cut losslessly
+    codec: str = ""  # as in info.json's video.codec
+    converted: bool = False  # the source's codec could not be cut losslessly
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,8 @@ def _rewrite(index: Index, kept: list[range], target: Path, convert: bool) -> Cu
         if index.sound:
             note(f"The sound of {index.path} is left out of the cut video.")
         reencoded = sum(map(len, to_reencode(way.pieces)))
-        return Cut(reencoded, exact, float(index.rate), encoder.codec if encoder else index.codec)
+        codec = encoder.codec if encoder else index.codec
+        return Cut(reencoded, exact, float(index.rate), codec, codec != index.codec)
     raise CurateError(f"Cannot cut {index.path} ({'; '.join(failures)}). Keep all of its frames, or re-encode it.")
 
 
