@@ -65,13 +65,11 @@ def generate(root, count, video):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=1)
     repeats = parser.parse_args().repeats
     compile_everything()
     curate = Path(sys.executable).with_name("curate")
-    print(
-        "| Dataset | Job | lerobot, s | curate, s | Times faster | Without imports: lerobot, s | curate, s | Times faster |"
-    )
+    print("| Dataset | Job | lerobot | curate | Ratio | lerobot, imported | curate, imported | Ratio |")
     print("|---" * 8 + "|")
     for name, (count, video) in DATASETS.items():
         with tempfile.TemporaryDirectory() as scratch:

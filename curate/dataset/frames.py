@@ -42,7 +42,7 @@ class Frames:
 
     def in_order(self) -> bool:
         numbers = self.scalar("frame_index")
-        return numbers is None or bool((numbers[1:] > numbers[:-1]).all())
+        return numbers is None or np.count_nonzero(numbers[1:] > numbers[:-1]) == len(numbers) - 1
 
 
 def read_episodes(dataset: Dataset, widths: Mapping[str, int]) -> Iterator[Frames]:

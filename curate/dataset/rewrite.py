@@ -26,7 +26,7 @@ def rewrite_parquet(
     schema = pa.schema(fields.values(), old.metadata)
     target.parent.mkdir(parents=True, exist_ok=True)
     start, groups, probes = 0, 0, {}
-    with pq.ParquetWriter(target, schema, **_encodings(source.metadata, types.names)) as writer:
+    with pq.ParquetWriter(target, schema, **_encodings(source.metadata, kept)) as writer:
         for table, sizes in read_ahead(row_groups(source, name, kept)):
             arrays = dict(zip(table.column_names, table.columns, strict=True)) | new(table, start)
             whole = pa.Table.from_arrays([arrays[key] for key in schema.names], schema=schema)
@@ -57,7 +57,7 @@ def row_groups(source: pq.ParquetFile, name: Path, keys: list[str]) -> Iterator[
             sizes, weight = {}, 0
 
 
-def _encodings(footer: pq.FileMetaData, labels: list[str]) -> dict[str, object]:
+def _encodings(footer: pq.FileMetaData, kept: list[str]) -> dict[str, object]:
     """Dictionaries only where the source shows that they pay: on other columns they triple the time to write."""
     if not footer.num_row_groups:
         return {}
@@ -71,7 +71,9 @@ def _encodings(footer: pq.FileMetaData, labels: list[str]) -> dict[str, object]:
         and chunk.total_uncompressed_size < 0.8 * widths.get(chunk.physical_type, float("inf")) * chunk.num_values
     ]
     codec = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}.get(chunks[0].compression, chunks[0].compression)
-    return {"compression": codec, "use_dictionary": compact + labels}
+    # Labels need no minimum and maximum in the footer, which slows every later read: the metadata has them.
+    described = [c.path_in_schema for c in chunks if c.is_stats_set and c.path_in_schema.split(".list.")[0] in kept]
+    return {"compression": codec, "use_dictionary": compact, "write_statistics": described}
 
 
 def _verify(target: Path, schema: pa.Schema, rows: int, probes: dict[int, pa.Table]) -> bool:

@@ -48,7 +48,7 @@ def pointer_columns(dataset: Dataset) -> dict[str, bool]:
 def task_numbers(frames: Frames, keys: Iterable[str]) -> list[int]:
     found: set[int] = set()
     for numbers in (frames.columns[key] for key in keys if key in frames.columns):
-        found.update(numbers[0].tolist() if (numbers == numbers[0, 0]).all() else np.unique(numbers).tolist())
+        found.update((np.unique(numbers) if np.count_nonzero(numbers != numbers[0, 0]) else numbers[0]).tolist())
     return sorted(number for number in found if number == number)  # a null is NaN
 
 

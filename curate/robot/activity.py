@@ -49,15 +49,16 @@ class Activity:
         np.logical_or(moving[0], moving[1], out=flags[1:-1])
         edges = (flags[1:] != flags[:-1]).nonzero()[0].tolist()
 
-        squared *= moving / still
-        travel = np.sqrt(squared[0] + squared[1]).cumsum()
+        squared *= moving
+        weights = 1 / still[:, 0]
+        travel = np.sqrt(weights @ squared).cumsum()
         pause = SHORTEST_PAUSE_SECONDS * self.fps
         runs = [
             (start, stop)
             for start, stop in _bridge(list(zip(edges[::2], edges[1::2], strict=True)), pause - self.window)
             if travel[stop - 1] - (travel[start - 1] if start else 0) >= SMALLEST_MOVE_SECONDS * self.fps
         ]
-        return _bridge(self._sharpen(runs, (1 / still[:, 0]) @ self.groups @ squared_steps), pause)
+        return _bridge(self._sharpen(runs, weights @ self.groups @ squared_steps), pause)
 
     def _noise(self, steps: np.ndarray, squared_steps: np.ndarray) -> np.ndarray:
         """The squared speed that white noise as rough as the nearby frames would reach.
@@ -103,11 +104,13 @@ def _window(seconds: float, fps: float) -> int:
 
 def _squared_shifts(values: np.ndarray, window: int) -> np.ndarray:
     """At each step, the sum of the next frames minus the sum of the last ones, squared."""
-    sums = _extend(values, window).cumsum(axis=1)[:, :-1]
-    sums = sums[:, window:] - sums[:, :-window]
-    shifts = sums[:, window:] - sums[:, :-window]
+    extended = _extend(values, window)
+    sums = extended.cumsum(axis=1).ravel()  # as one long row, numpy's fastest case; what straddles two is cut off
+    sums = sums[window:] - sums[:-window]
+    shifts = extended.ravel()[: -2 * window]
+    np.subtract(sums[window:], sums[:-window], out=shifts)
     shifts *= shifts
-    return shifts
+    return extended[:, : values.shape[1] - 1]
 
 
 def _extend(values: np.ndarray, count: int) -> np.ndarray:

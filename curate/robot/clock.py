@@ -14,6 +14,7 @@ class Clock:
     fps: float
     step: float | None  # the timestamps' usual step, if they advance
     irregular: bool
+    _even_stamps: bytes = b""
 
     @classmethod
     def of(cls, fps: float, sample: list[Frames]) -> "Clock":
@@ -40,9 +41,15 @@ class Clock:
 
     def times(self, frames: Frames) -> np.ndarray | None:
         """Seconds since the first frame, or None where 1/fps holds."""
+        stamps = frames.scalar("timestamp")
+        if not self.irregular and stamps is not None and self._even_stamps.startswith(stamps.tobytes()):
+            return None  # lerobot gives every episode the same timestamps
         if not self._trusted or (steps := _steps(frames)) is None:
             return None
-        return None if not self.irregular and _even(steps) else np.concatenate([[0], np.cumsum(steps)])
+        if self.irregular or not _even(steps):
+            return np.concatenate([[0], np.cumsum(steps)])
+        self._even_stamps = max(self._even_stamps, frames.columns["timestamp"].tobytes(), key=len)
+        return None
 
 
 def _steps(frames: Frames) -> np.ndarray | None:

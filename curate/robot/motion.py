@@ -27,6 +27,9 @@ class Extractor:
             [np.empty((3, 0)), *(self._conversion(arm, len(p)) for arm, p in zip(robot.arms, paths, strict=True))]
         )
         self.scale, self.offset, self.period = terms[0, :, None], terms[1, :, None], terms[2]
+        self._shifted = bool(self.offset.any())
+        finite = np.flatnonzero(np.isfinite(self.period))
+        self._wrapping = slice(finite[0], finite[-1] + 1) if len(finite) else None
         self._prepare_activity()
         self._prepare_outline()
 
@@ -40,10 +43,13 @@ class Extractor:
         return terms
 
     def path(self, matrix: np.ndarray) -> np.ndarray:
-        values = matrix[self.rows]
+        values = matrix.take(self.rows, axis=0)
         values *= self.scale
-        values += self.offset
-        return unwrap(values, self.period)
+        if self._shifted:
+            values += self.offset
+        if self._wrapping:
+            values[self._wrapping] = unwrap(values[self._wrapping], self.period[self._wrapping])
+        return values
 
     def _prepare_activity(self) -> None:
         robot, sample = self.robot, self.robot.sample
@@ -83,7 +89,7 @@ class Extractor:
     def watched(self, matrix: np.ndarray, path: np.ndarray) -> np.ndarray:
         """Everything whose change counts as motion."""
         turns = [self.lever * found.matrices(matrix).reshape(-1, 9).T for found in self.turning if found]
-        extras = matrix[self.extra_rows] * self.extra_scale
+        extras = matrix.take(self.extra_rows, axis=0) * self.extra_scale
         if self.rates:
             extras[self.rates] = extras[self.rates].cumsum(axis=1)
         return np.concatenate([path, *turns, extras])

@@ -207,7 +207,7 @@ def _lacks_pose(arm: ArmReading, need: str) -> str | None:
         forms = " or ".join(found.formats)
         return f"{describe(found.channels)} is not settled ({found.evidence}); give --rotation {forms}"
     if arm.chain and arm.joint_unit and arm.joint_unit.name:
-        return f"the joints' zeros are unknown; if they are mid-range, give --joint-unit {arm.joint_unit.name}, or else --urdf"
+        return f"the joints' zeros are unknown; give --joint-unit {arm.joint_unit.name} if they are mid-range"
     if arm.chain and arm.joint_unit:
         return f"the joint unit is not settled ({arm.joint_unit.evidence}); give --joint-unit"
     if arm.parts.joints:

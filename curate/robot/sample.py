@@ -1,5 +1,6 @@
 """A few episodes' values, from which units and scales are worked out, and the test for unusable readings."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -34,10 +35,10 @@ class SensorCheck:
         )  # so it cannot rest there as at a limit
 
     def fault(self, matrix: np.ndarray) -> str | None:
-        if not np.isfinite(matrix).all() and (broken := ~np.isfinite(matrix) & self.checked[:, None]).any():
+        if not math.isfinite(matrix.sum()) and (broken := ~np.isfinite(matrix) & self.checked[:, None]).any():
             row, frame = np.argwhere(broken)[0]
             return f"{self.channels[row]} is NaN or infinite at frame {frame}"
-        if (suspect := matrix == FAILED_READ).any():
+        if np.count_nonzero(suspect := matrix == FAILED_READ):
             for row in np.flatnonzero(suspect.any(axis=1) & self.measured):
                 stuck = self.passes_through[row] and suspect[row].all() and suspect.shape[1] > 1
                 if stuck or self.implausible[row] or _jumps_there(matrix[row], suspect[row]):
