@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from curate.commands.append import append
     from curate.commands.demo import demo
     from curate.commands.drop import drop
+    from curate.commands.influence import score_influence
     from curate.commands.inspect import inspect
     from curate.commands.label import label
     from curate.commands.mark import mark
@@ -40,6 +41,7 @@ __all__ = [
     "panel",
     "push",
     "score",
+    "score_influence",
     "scorer",
     "select",
     "show",
@@ -48,6 +50,7 @@ __all__ = [
 ]
 
 _HOMES = {"Episode": "curate.robot.episode", "scorer": "curate.scorers.registry"}
+_HOMES |= {"score_influence": "curate.commands.influence"}
 _HOMES |= dict.fromkeys(("LevelSampler", "with_levels"), "curate.training")
 
 

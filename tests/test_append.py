@@ -4,7 +4,7 @@ from scipy.stats import iqr, wasserstein_distance
 
 import curate
 from tests.builders import SO_NAMES, build, so101_episodes
-from tests.support import cli, content, file_bytes, frames, read_json, shared, task_texts
+from tests.support import cli, content, edit_json, file_bytes, frames, read_json, shared, task_texts
 from tests.test_subset import pictures
 
 QUICK = so101_episodes(6, seed=1, length=(50, 70))
@@ -81,11 +81,15 @@ def test_rollouts_end_at_their_first_success(v3, tmp_path):
     assert curate.append(v3, late).attrs["added"] == {}
     never = build(tmp_path / "never", [QUICK[1] | {"next.success": np.zeros(len(QUICK[1]["action"]), bool)}])
     assert curate.append(v3, never).attrs["added"] == {}
+    assert curate.append(v3, never, episodes="0").reason[13] == "it failed"
+    curate.select(v3, output=tmp_path / "copy")
+    assert curate.append(tmp_path / "copy", late).attrs["added"] == {}
 
 
 @pytest.mark.parametrize(
     ("episodes", "options", "message"),
     [
+        (QUICK, {"names": ["ee.x", "ee.y", "ee.z", "ee.wx", "ee.wy", "gripper"]}, "has ee.x"),
         (QUICK, {"fps": 20}, "20 fps"),
         (QUICK, {"names": SO_NAMES[::-1]}, "another order"),
         ([{"observation.state": e["action"]} for e in QUICK], {}, "no action"),
@@ -107,3 +111,15 @@ def test_only_the_added_episodes_footage_comes_along(tmp_path):
     expected = pictures(next(source.rglob("*.mp4")))[: len(frames(root))]
     assert [picture for path in sorted(root.rglob("*.mp4")) for picture in pictures(path)] == expected
     assert curate.inspect(root)["episodes"] == 3
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"shape": [96, 64, 1]}, "of shape"), ({"info": {"video.depth_max": 3}}, "depths would be misread")],
+)
+def test_a_camera_that_does_not_fit_is_refused(v3, rollouts, change, message):
+    camera = {"dtype": "video", "shape": [64, 96, 1], "info": {"video.depth_max": 10}}
+    edit_json(v3 / "meta/info.json", lambda info: info["features"].update(depth=camera))
+    edit_json(rollouts / "meta/info.json", lambda info: info["features"].update(depth=camera | change))
+    with pytest.raises(curate.CurateError, match=message):
+        curate.append(v3, rollouts)

@@ -10,7 +10,7 @@ import pytest
 import curate
 from tests import videos
 from tests.builders import build, so101_episodes
-from tests.support import edit_json, file_bytes, frames, read_json, shared, task_texts
+from tests.support import data_files, edit_json, edit_parquet, file_bytes, frames, read_json, shared, task_texts
 from tests.test_writing import REAL, expected_stats
 from tests.videos import decode
 
@@ -154,3 +154,43 @@ def test_a_codec_that_cannot_be_cut_changes_for_the_whole_camera(tmp_path):
         assert pictures(new) == pictures(old)[-40:]
         with av.open(new) as video:
             assert video.streams.video[0].codec.name == "h264"
+
+
+def test_trimming_keeps_rewards_and_annotations_in_step(tmp_path):
+    episodes = [
+        {k: np.pad(values, [(30, 30), (0, 0)], "edge") for k, values in e.items()}
+        for e in so101_episodes(5, length=(60, 61))
+    ]
+    root = build(
+        tmp_path / "set",
+        [e | {"next.reward": 1.0 * (np.arange(120) == 89)} for e in episodes],
+        tasks=["wait", *["pick"] * 4],
+    )
+    rows = [{"content": "reach", "timestamp": 0.0}, {"content": "grasp", "timestamp": 50 / 30}]
+    tasks = np.arange(600) >= 20
+
+    def annotate(table):
+        table = table.set_column(table.column_names.index("task_index"), "task_index", [tasks.astype(int)])
+        return table.append_column("language_persistent", [[rows] * len(table)])
+
+    edit_parquet(data_files(root)[0], annotate)
+    edit_parquet(
+        root / "meta/episodes/chunk-000/file-000.parquet",
+        lambda t: t.append_column("subtask_end_frames", [[[49, 119]] * 5]),
+    )
+    curate.score(root, "jerk", by="task")
+    curate.select(root, output=tmp_path / "out", trim_idle="both")
+    table = of_episode(frames(tmp_path / "out"), 0)
+    assert list(np.flatnonzero(table["next.reward"])) == [59]
+    begins = table["language_persistent"][0].as_py()[1]["timestamp"]
+    assert np.searchsorted(table["timestamp"], begins) == 20
+    assert pq.read_table(tmp_path / "out/meta/episodes")["subtask_end_frames"][0].as_py() == [19, 59]
+
+
+def test_nothing_of_a_dropped_task_travels(tmp_path):
+    root = build(tmp_path / "set", so101_episodes(8), version="v2.1", tasks=["pick", "hand pills to Mrs Smith"] * 4)
+    (root / "meta/annotations.json").write_text('{"1": "Smith"}')
+    curate.score(root, "jerk")
+    curate.label(root, "jerk", prompt=True)
+    curate.select(root, where="task == 'pick'", output=tmp_path / "out")
+    assert not [name for name, data in file_bytes(tmp_path / "out").items() if b"Smith" in data]

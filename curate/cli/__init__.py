@@ -30,4 +30,5 @@ def main() -> None:
         print(f"Error: {plain(str(error))}", file=sys.stderr)
         sys.exit(2)
     finally:
-        gc.freeze()  # spares the last collection, a tenth of a small job
+        if "torch" not in sys.modules:  # whose libraries would report leaks
+            gc.freeze()  # spares the last collection, a tenth of a small job

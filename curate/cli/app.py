@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import curate
-from curate.cli import options, render, render_training
+from curate.cli import options, render, render_influence, render_training
 from curate.cli.options import listed
 from curate.cli.push import push
 
@@ -155,6 +155,36 @@ def panel(as_json: bool, **arguments: Any) -> None:
       curate panel clean_panel --episodes 0-9,14
     """
     render.panel(arguments["name"], curate.panel(**arguments), arguments["delete"], arguments["dry_run"], as_json)
+
+
+@app.command()
+@options.dataset
+@click.option("--anchor", metavar="PANEL", help="Trusted episodes: a panel, a list such as 0-9, or another dataset.")
+@click.option("--avoid", metavar="PANEL", help="Failed episodes, which count at negative weight.")
+@click.option("--policy", metavar="PATH|HUB_ID", help="A lerobot checkpoint; without one, a small policy is trained.")
+@listed("--layers", metavar="A[,B]", help="The modules whose gradients count; by default the action head or expert.")
+@click.option("--method", default="default", metavar="default|qoq", help="qoq is the paper's plain recipe.")
+@click.option("--match", default="max", metavar="max|mean", help="Match the best anchor frame (the default), or all.")
+@click.option("--stride", type=int, metavar="N", help="Measure every N-th frame.")
+@click.option("--draws", type=int, default=4, metavar="N", help="Draws of flow time and noise; 4 by default.")
+@click.option("--steps", type=int, metavar="N", help="Training steps of the reference policy.")
+@listed("--cameras", metavar="A[,B]|none", help="What the reference policy sees; by default every camera.")
+@click.option("--encoder", metavar="NAME", help="The timm backbone for those cameras.")
+@click.option("--seed", type=int, default=0, metavar="N", help="0 by default.")
+@click.option("--device", metavar="cpu|cuda|mps", help="By default a GPU, if there is one.")
+@listed("--explain", metavar="3,7", help="Show these episodes' weakest moments, and write nothing.")
+@click.option("--as", "name", default="influence", metavar="NAME", help="Keep the label under another name.")
+@options.writes
+@options.as_json
+def influence(as_json: bool, **arguments: Any) -> None:
+    """Score which episodes teach what trusted ones teach (QoQ).
+
+    \b
+      curate influence --anchor clean_panel
+      curate influence --anchor 0-19 --policy outputs/train/my_run
+      curate influence --anchor clean_panel --explain 23
+    """
+    render_influence.summary(curate.score_influence.results(**arguments), as_json, arguments["explain"] is not None)
 
 
 @app.command()

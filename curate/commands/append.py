@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from curate.commands.carrying import origin, require_lengths
+from curate.commands.carrying import former_ids, origin, require_lengths
 from curate.commands.results import Results, collect, publish, tabular
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.columns import Piece
@@ -35,12 +35,14 @@ def append(
     with open_workspace(with_videos(locate(source))) as other:
         other.read()
         other.screen()
+    if other.survey.success_column:  # among rollouts, a column that is never true may well be right
+        other.success = [bool(outcome) for outcome in other.success]
     with open_workspace(dataset, dry_run, output) as base:
         base.read()
         require_complete(base.dataset, base.rows)
         labels = {*base.label_keys, *other.label_keys}
         require_compatible(base.dataset, other.dataset, labels)
-        _require_same_units(base, other)
+        _require_same_robot(base, other)
         base.refresh()
         if not (pieces := _new_pieces(base, other, episodes)):
             results = collect(base, [name for name, label in base.labels.items() if not label.per_frame])
@@ -57,7 +59,15 @@ def append(
     return results
 
 
-def _require_same_units(base: Workspace, other: Workspace) -> None:
+def _require_same_robot(base: Workspace, other: Workspace) -> None:
+    meanings = {(c.key, c.position): c for c in other.robot.channels if c.kind != "unknown"}
+    for channel in (channel for channel in base.robot.channels if channel.kind != "unknown"):
+        twin = meanings.get((channel.key, channel.position), channel)
+        if (twin.kind, twin.rate) != (channel.kind, channel.rate):
+            raise CurateError(
+                f"Where the dataset's {channel.key} has {channel}, that of {other.dataset.root} has {twin}. "
+                "Record the rollouts with the dataset's own set-up."
+            )
     for ours, theirs in zip(base.robot.arms, other.robot.arms, strict=False):
         units = [arm.joint_unit and arm.joint_unit.name for arm in (ours, theirs)]
         if all(units) and units[0] != units[1]:
@@ -72,19 +82,16 @@ def _new_pieces(base: Workspace, other: Workspace, episodes: EpisodeList | None)
     if episodes is not None:
         wanted = set(parse_episodes(episodes, outcomes))
     else:
-        # Among rollouts, a success column that is never true may well be right.
-        silent = None if other.survey.success_column is None else False
-        outcomes = {episode: silent if outcome is None else outcome for episode, outcome in outcomes.items()}
         wanted = {episode for episode, outcome in outcomes.items() if outcome is not False}
         if failed := outcomes.keys() - wanted:
             note(f"Left out {counted(len(failed), 'episode')} that did not succeed: {format_episodes(failed, 12)}.")
 
-    known = {*base.survey.ids, *(entry.get("id", "") for entry in base.manifest.origins.values())}
+    known = {*base.survey.ids, *(earlier for episode in base.episodes for earlier in former_ids(base, episode))}
     pieces, again = [], []
     for episode, content, fact, length in zip(
         other.episodes, other.survey.ids, other.facts, other.rows.lengths, strict=True
     ):
-        if episode in wanted and {content, other.manifest.origins.get(str(episode), {}).get("id")} & known:
+        if episode in wanted and {content, *former_ids(other, episode)} & known:
             again.append(episode)
         elif episode in wanted:
             # Without the column, nothing would keep the frames after success out of the scores.

@@ -11,14 +11,20 @@ from curate.commands.trainer import repo_id_of
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.columns import Piece
 from curate.errors import CurateError
-from curate.labels.label import MARK, Label
+from curate.labels.label import INFLUENCE, MARK, Label
 from curate.labels.levels import POOL, UNDEFINED, UNRANKED
 
 
 def origin(source: Workspace, piece: Piece) -> dict[str, Any]:
     """The dataset is named by its Hub id or its folder's name, never by a path."""
-    frames = {"frames": [piece.start, piece.stop]}
-    return {"dataset": repo_id_of(source.dataset.root), **source.identities.reference(piece.episode)} | frames
+    where = {"dataset": repo_id_of(source.dataset.root), **source.identities.reference(piece.episode)}
+    return where | {"frames": [piece.start, piece.stop], "earlier_ids": former_ids(source, piece.episode)}
+
+
+def former_ids(space: Workspace, episode: int) -> list[str]:
+    """What the episode was before each trimming."""
+    entry = space.manifest.origins.get(str(episode), {})
+    return sorted({*entry.get("earlier_ids", ()), entry.get("id", "")} - {"", space.identities.ids[episode]})
 
 
 def require_lengths(space: Workspace, pieces: Sequence[Piece], before: int = 0) -> None:
@@ -38,13 +44,16 @@ def carry_labels(source: Workspace, pieces: Sequence[Piece], root: Path) -> None
         require_lengths(subset, pieces)
         carried = {name: _restricted(label, source, pieces, numbers) for name, label in source.labels.items()}
         for label in carried.values():
+            anchors = (numbers[episode] for episode in source.identities.find(label.anchors) if episode in numbers)
+            label.anchors = [subset.identities.reference(number) for number in anchors]
             subset.put(label)
         if trimmed.any():
-            subset.rescore([label for label in carried.values() if label.producer != MARK], trimmed)
+            subset.rescore([label for label in carried.values() if _depends_on_the_ends(label)], trimmed)
         subset.screen()
         for name, label in subset.labels.items():
             if label is not carried[name]:
-                _keep_edges(subset, label, carried[name], trimmed)
+                keys = source.group_keys(label.binning.by)
+                _keep_edges(subset, label, carried[name], trimmed, [keys[position] for position in positions])
         subset.seal()
 
         for name, members in source.manifest.panels.items():
@@ -57,6 +66,10 @@ def carry_labels(source: Workspace, pieces: Sequence[Piece], root: Path) -> None
         subset.save()
 
 
+def _depends_on_the_ends(label: Label) -> bool:
+    return label.producer != MARK and (label.producer != INFLUENCE or "span" in label.settings)
+
+
 def _restricted(label: Label, source: Workspace, pieces: Sequence[Piece], numbers: dict[int, int]) -> Label:
     positions = [source.rows.position[piece.episode] for piece in pieces]
     rows: Any = positions
@@ -64,17 +77,22 @@ def _restricted(label: Label, source: Workspace, pieces: Sequence[Piece], number
         starts = source.rows.offsets[positions]
         rows = np.concatenate([start + np.arange(p.start, p.stop) for start, p in zip(starts, pieces, strict=True)])
     reasons = {numbers[episode]: reason for episode, reason in label.reasons.items() if episode in numbers}
-    return dataclasses.replace(label, values=label.values[rows], levels=label.levels[rows], reasons=reasons)
+    keys = source.group_keys(label.binning.by)
+    used = {POOL, *(keys[position] for position in positions)}  # the text of a dropped task must not travel
+    groups = [group for group in label.groups if group["group"] in used]
+    return dataclasses.replace(
+        label, values=label.values[rows], levels=label.levels[rows], reasons=reasons, groups=groups
+    )
 
 
-def _keep_edges(subset: Workspace, label: Label, before: Label, trimmed: np.ndarray) -> None:
+def _keep_edges(subset: Workspace, label: Label, before: Label, trimmed: np.ndarray, keys: list[str]) -> None:
     if label.per_frame:  # the stages have moved
         label.levels, label.groups = subset.fresh_levels(label)
         return
     edges = {group["group"]: np.array(group["edges"]) for group in before.groups}
     label.values = np.where(trimmed, label.values, before.values)
     label.levels, label.groups = before.levels.copy(), before.groups
-    for position, key in enumerate(subset.group_keys(label.binning.by)):
+    for position, key in enumerate(keys):
         if np.isnan(value := label.values[position]):
             label.levels[position] = UNDEFINED
         elif before.levels[position] < 0:

@@ -63,9 +63,12 @@ class Choice:
         if label and label.per_frame:
             raise CurateError(f"{label.name} varies by frame. Select by a label of whole episodes.")
         binning = label.binning if label else Binning("higher")
-        ranked = np.flatnonzero(allowed & (label.levels >= 0 if label else sound)).tolist()
+        anchors = [at for at in space.anchors(label) if allowed[at] and space.success[at] is not False] if label else []
+        ranked = np.setdiff1d(np.flatnonzero(allowed & (label.levels >= 0 if label else sound)), anchors).tolist()
         if not ranked:
-            return []
+            return sorted(anchors)
+        if anchors:
+            note(f"The anchor's {counted(len(anchors), 'episode')} are kept too, beside those that --top counts.")
         keys = space.group_keys(space.require_grouping(self.within or binning.by, "--within"))
         large, pool = split_small(positions_by(keys, ranked), binning.bins)
         count = how_many(top, len(ranked))
@@ -77,7 +80,7 @@ class Choice:
             badness = label.values * (1 if binning.prefer == "lower" else -1)
         else:
             badness = np.random.default_rng(self.seed).random(len(allowed))
-        return choose([*large.values(), pool] if pool else [*large.values()], count, badness)
+        return sorted(anchors + choose([*large.values(), pool] if pool else [*large.values()], count, badness))
 
 
 def _columns(space: Workspace) -> dict[str, np.ndarray]:

@@ -87,14 +87,14 @@ class Scoring:
             windows = (centres - reach).clip(rows.start, rows.stop - width)[:, None] + np.arange(width)
             values[centres] = self.scorer(Episode(motion, windows, self.tilt_axis))
 
-    def label(self, robot: Robot, binning: Binning | None) -> Label:
+    def label(self, robot: Robot) -> Label:
         with np.errstate(over="ignore"):
             values = np.concatenate(self._values) if self.window else np.array(self._values).astype(np.float32)
         values[~np.isfinite(values)] = np.nan
         unit = self.scorer.unit
         for placeholder, settled in robot.units.items():
             unit = unit.replace(f"{{{placeholder}}}", settled)
-        label = Label(self.name, values, self.producer, unit, binning or Binning(self.scorer.prefer), bool(self.window))
+        label = Label(self.name, values, self.producer, unit, Binning(self.scorer.prefer), bool(self.window))
         label.settings = {"span": self.span} if self.span != "active" else {}
         label.settings |= {"tilt_axis": self.tilt_axis} if self.tilt_axis != "z" and self._tilts else {}
         label.settings |= {"window": self.window} if self.window else {}

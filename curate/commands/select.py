@@ -9,12 +9,14 @@ from curate.commands.trainer import train_command
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.columns import Piece
 from curate.dataset.files import write_json
+from curate.dataset.footage import video_keys
 from curate.dataset.layout import MODALITY, VERSIONS, Dataset
 from curate.dataset.locate import Source
 from curate.dataset.subset import write_subset
 from curate.dataset.write import new_folder
 from curate.episode_list import EpisodeList
 from curate.errors import CurateError, require_choice
+from curate.feedback import note
 from curate.robot.modality import modality
 
 
@@ -51,6 +53,8 @@ def select(
         space.refresh()
         chosen = choice.apply(space)
         pieces = [_piece(space, position, trim_idle) for position in chosen]
+        if space.robot.clock.uses_timestamps and video_keys(space.dataset):
+            note("lerobot finds video frames by timestamp, and fails unless these irregular ones match the video.")
         first = space.stored_names(by) if by else []
         results = collect(
             space, list(dict.fromkeys([*first, *(n for n, each in space.labels.items() if not each.per_frame)]))

@@ -83,7 +83,7 @@ def _examine(
     except Undefined as reason:
         fact.fault = str(reason)
         return None, slice(0, len(frames))
-    span = active_span(motion, fact.success_frame)
+    span = fact.span = active_span(motion, fact.success_frame)
     fact.between_idle_ends = span if fact.success_frame is None else active_span(motion, None)
     fact.moves, fact.active_frames = bool(motion.movements), span.stop - span.start
     fact.duration = Episode(motion, span).duration

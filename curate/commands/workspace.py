@@ -46,11 +46,15 @@ OUTDATED = "the episode, or how the robot is read, changed after it was scored; 
 
 @contextmanager
 def open_workspace(
-    source: Source, dry_run: bool = True, output: Source | None = None, options: Mapping[str, Any] | None = None
+    source: Source,
+    dry_run: bool = True,
+    output: Source | None = None,
+    options: Mapping[str, Any] | None = None,
+    videos: bool = False,
 ) -> Iterator["Workspace"]:
     """Holds the lock throughout if the dataset is to be written in place, so that a second writer waits its turn."""
     target = None if dry_run or output is None else Path(os.path.expanduser(output))
-    root = with_videos(locate(source)) if target else locate(source)
+    root = with_videos(locate(source)) if target or videos else locate(source)
     with ExitStack() as stack:
         if target:
             require_free(target, root)
@@ -105,8 +109,12 @@ class Workspace:
         return survey(self.dataset, self._columns, self.robot, inputs, widths, [*scorings, *visitors])
 
     def _keep(self, scoring: Scoring) -> None:
-        earlier = self.labels.get(scoring.name)
-        label = scoring.label(self.robot, earlier.binning if earlier else None)
+        self.put_result(scoring.label(self.robot))
+
+    def put_result(self, label: Label) -> None:
+        """Freshly computed values. How the label was binned stays."""
+        if earlier := self.labels.get(label.name):
+            label.binning = earlier.binning
         label.inputs = self._inputs
         self.put(label)
 
@@ -186,6 +194,10 @@ class Workspace:
             return [f"{by} = {value}" for value in map(str, self.labels[by].values)]
         return [EVERYTHING] * len(self.facts)
 
+    def anchors(self, label: Label) -> set[int]:
+        """By position."""
+        return {self.rows.position[episode] for episode in self.identities.find(label.anchors) if episode is not None}
+
     def fresh_levels(self, label: Label) -> tuple[np.ndarray, list[dict]]:
         if label.producer == MARK:  # the user's own value holds whatever the motion looks like
             eligible = np.array([outcome is not False for outcome in self.success])
@@ -193,8 +205,8 @@ class Workspace:
             eligible = np.array([not reason for reason in self.unranked])
         keys = self.group_keys(label.binning.by)
         if label.per_frame:
-            return bin_segments(label.values, self.rows.offsets, eligible, keys, label.binning)
-        return bin_episodes(label.values, eligible, keys, label.binning)
+            return bin_segments(label.values, self.rows.offsets, eligible, keys, label.binning, self.anchors(label))
+        return bin_episodes(label.values, eligible, keys, label.binning, self.anchors(label))
 
     def _population(self, label: Label) -> str:
         return fingerprint(self._inputs, self.success, self.group_keys(label.binning.by))

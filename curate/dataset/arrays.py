@@ -11,6 +11,11 @@ def is_numeric(kind: pa.DataType) -> bool:
     return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)
 
 
+def is_vector(kind: pa.DataType) -> bool:
+    """True for a number, or a flat list of them."""
+    return is_numeric(kind) and not (_is_list(kind) and _is_list(kind.value_type))
+
+
 def _is_list(kind: pa.DataType) -> bool:
     return pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind) or pa.types.is_large_list(kind)
 

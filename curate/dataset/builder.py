@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from curate.dataset.arrays import chunks_to_matrix, is_numeric, to_arrow, to_arrow_like
+from curate.dataset.arrays import chunks_to_matrix, is_vector, to_arrow, to_arrow_like
 from curate.dataset.files import read_jsonl, write_json, write_jsonl
 from curate.dataset.footage import numbers_in_name
 from curate.dataset.frames import read_episodes
@@ -104,7 +104,7 @@ class Builder(ExitStack):
     def _start_tally(self, table: pa.Table) -> Tally:
         shapes = {}
         for field in table.schema:
-            if is_numeric(field.type):
+            if is_vector(field.type):
                 shapes[field.name] = max(map(np.shape, table[field.name][:32].to_pylist()), key=np.prod) or (1,)
         tally = Tally(shapes)
         for frames in read_episodes(self.base, tally.widths) if self.base else ():
@@ -180,7 +180,12 @@ class Builder(ExitStack):
             for row in self.rows
         ]
         if earlier:  # lerobot reads every file with the first one's columns
-            table = pa.Table.from_pylist(rows, pq.read_schema(earlier[0]))
+            try:
+                table = pa.Table.from_pylist(rows, pq.read_schema(earlier[0]))
+            except pa.ArrowException as error:
+                raise CurateError(
+                    f"The new episodes' metadata does not fit the columns of {earlier[0]}: {error}."
+                ) from error
         else:
             table = pa.table(
                 {key: [row.get(key) for row in rows] for key in dict.fromkeys(k for row in rows for k in row)}

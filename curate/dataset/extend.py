@@ -17,6 +17,8 @@ from curate.episode_list import format_episodes
 from curate.errors import CurateError
 from curate.feedback import note
 
+_DEPTH_SCALE = ("depth_min", "depth_max", "shift", "use_log", "depth_unit", "is_depth_map")
+
 
 def require_compatible(base: Dataset, other: Dataset, labels: Collection[str]) -> None:
     """`labels` are the label columns of both, which need not agree."""
@@ -34,15 +36,21 @@ def require_compatible(base: Dataset, other: Dataset, labels: Collection[str]) -
             kind if (kind := feature.get("dtype")) in ("video", "image") else "values" for feature in (ours, theirs)
         ]
         shapes = [[size for size in feature.get("shape") or () if size != 1] for feature in (ours, theirs)]
-        if kinds[0] != kinds[1] or (
-            shapes[0] != shapes[1] if kinds[0] == "values" else sorted(shapes[0]) != sorted(shapes[1])
-        ):
+        if kinds[0] != "values":  # channels may be declared first or last
+            shapes = [[size for size in shape if size != 3] for shape in shapes]
+        if kinds[0] != kinds[1] or shapes[0] != shapes[1]:
             refuse(
                 f"its {key} is {kinds[1]} of shape {theirs.get('shape')}, not {kinds[0]} of shape {ours.get('shape')}"
             )
         names = [dimension_names(feature.get("names"), (shapes[0] or [1])[0])[0] for feature in (ours, theirs)]
         if kinds[0] == "values" and names[0] != names[1] and sorted(names[0]) == sorted(names[1]):
             refuse(f"its {key} has the same names in another order")
+        details = [info if isinstance(info := feature.get("info"), dict) else {} for feature in (ours, theirs)]
+        differing = [name for name in details[0].keys() & details[1].keys() if details[0][name] != details[1][name]]
+        if depth := [name for name in differing if name.rpartition(".")[2] in _DEPTH_SCALE]:
+            refuse(f"its {key} has another {min(depth)}, so its depths would be misread")
+        if "video.codec" in differing:
+            note(f"The new videos of {key} have another codec. lerobot trains on such a dataset, but cannot merge it.")
     if extra := sorted(other.features.keys() - base.features.keys() - {*labels, *INDEX_COLUMNS}):
         note(f"The dataset has no {', '.join(extra)}, so the new episodes come without.")
 

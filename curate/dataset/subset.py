@@ -1,5 +1,6 @@
 """A new dataset made of some of another's episodes."""
 
+import re
 import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -10,18 +11,28 @@ import pyarrow as pa
 from curate.dataset.builder import Builder
 from curate.dataset.columns import Piece, Rows
 from curate.dataset.files import list_files
+from curate.dataset.hub.card import with_section
+from curate.dataset.hub.contents import CARD
 from curate.dataset.layout import INDEX_COLUMNS, INFO, MANIFEST, STATS, TASKS_V2, TASKS_V3, Dataset
 from curate.dataset.signals import absent_columns
 from curate.dataset.transfer import transfer
 from curate.feedback import note
 
 _WRITTEN_ANEW = (INFO, STATS, MANIFEST, TASKS_V2, TASKS_V3, "meta/episodes", "data/", "videos/")
+_OF_THE_WHOLE = re.compile(
+    r"(README|LICEN[CS]E|NOTICE|CITATION|\.gitattributes)[^/]*|meta/(modality|embodiment|subtasks|calibration).*"
+)
 
 
 def write_subset(
     source: Dataset, rows: Rows, pieces: Sequence[Piece], root: Path, version: str, without: Collection[str]
 ) -> None:
     """`without` names columns to leave behind."""
+    if version != "v3.0" and (
+        newer := [key for key in ("language_persistent", "language_events") if key in source.features]
+    ):
+        note(f"{version} has no place for {' and '.join(newer)}, so the new dataset comes without.")
+        without = [*without, *newer]
     stored = source.open_parquet(source.data_files[0]).schema_arrow
     fields = {field.name: field for field in stored if field.name not in without}
     gone = {*without, *absent_columns(source)}
@@ -44,12 +55,14 @@ def _copy_side_files(source: Dataset, root: Path) -> None:
     left = set()
     for path in [*list_files(source.root), *source.root.glob(".gitattributes")]:
         name = path.relative_to(source.root).as_posix()
-        general = name.startswith("meta/") and not any(word in name for word in ("stats", "episode"))
+        general = _OF_THE_WHOLE.fullmatch(name)
         if name.startswith(_WRITTEN_ANEW):
             continue
-        if general or name.upper().startswith(("README", "LICENSE", "NOTICE", ".GITATTRIBUTES")):
+        if general:
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, root / name)
+            if name == CARD:  # the next push describes the subset's own labels
+                (root / name).write_bytes(with_section(path.read_bytes().decode("latin-1"), "").encode("latin-1"))
         else:
             left.add(name if name.startswith("meta/") else name.partition("/")[0])
     if left:

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from curate.dataset.arrays import chunks_to_matrix, to_arrow, to_arrow_like
+from curate.dataset.arrays import chunks_to_matrix, is_vector, to_arrow, to_arrow_like
 from curate.dataset.builder import Builder
 from curate.dataset.columns import Piece, Rows
 from curate.dataset.frames import read_ahead
 from curate.dataset.layout import Dataset
 from curate.dataset.rewrite import row_groups
-from curate.dataset.signals import numeric_columns
 from curate.dataset.tasks import listed_tasks, pointer_columns, without_suffix
 from curate.dataset.transfer_videos import transfer_videos
+from curate.dataset.trim import trimmed_columns, trimmed_row
 from curate.errors import CurateError
 from curate.feedback import track
 
@@ -28,19 +28,19 @@ _OF_THE_LAYOUT = (
     "dataset_from_index",
     "dataset_to_index",
 )
-_ON_THE_FIRST_FRAME = ("is_first",)
-_ON_THE_LAST_FRAME = ("is_last", "is_terminal", "done", "next.done", "next.truncated", "next.reward")
 
 
 def transfer(source: Dataset, rows: Rows, pieces: Sequence[Piece], builder: Builder, schema: pa.Schema) -> None:
     """The pieces come in the order of storage. Their frames get the schema's columns and types."""
     pointers = [key for key in pointer_columns(source) if key in schema.names]
-    stats = source.episode_stats(builder.info["features"].keys() - set(numeric_columns(source)))
+    stats = source.episode_stats(
+        builder.info["features"].keys() - {field.name for field in schema if is_vector(field.type)}
+    )
     added = []
     with builder:
         tables = zip(pieces, _episode_tables(source, rows, pieces, schema.names), strict=True)
         for piece, table in track(tables, "Copying", len(pieces), "ep"):
-            columns, texts = _trimmed(table, piece, source.fps), []
+            columns, texts = trimmed_columns(table, piece, source.fps), []
             for key in pointers:
                 old, inverse = np.unique(chunks_to_matrix(columns[key], 1), return_inverse=True)
                 own = [without_suffix(source.tasks.get(number, f"task {number}")) for number in old.tolist()]
@@ -55,7 +55,8 @@ def transfer(source: Dataset, rows: Rows, pieces: Sequence[Piece], builder: Buil
                     np.full(piece.stop - piece.start, builder.task_number([*texts, ""][0]))
                 )
             row = {"tasks": list(dict.fromkeys(texts)), "stats": stats.get(piece.episode, {})}
-            row |= {key: value for key, value in listed.items() if not key.startswith(_OF_THE_LAYOUT)}
+            extra = {key: value for key, value in listed.items() if not key.startswith(_OF_THE_LAYOUT)}
+            row |= trimmed_row(extra, piece, source.fps) if piece.stop - piece.start < len(table) else extra
             added.append(builder.add(_conform(columns, schema, piece, source), row))
     transfer_videos(source, pieces, added, builder)
 
@@ -78,25 +79,6 @@ def _episode_tables(source: Dataset, rows: Rows, pieces: Sequence[Piece], keys: 
             parts.append(table.slice(start - first, stop - start))
             start += len(parts[-1])
         yield pa.concat_tables(parts, promote_options="permissive") if len(parts) > 1 else parts[0]
-
-
-def _trimmed(table: pa.Table, piece: Piece, fps: float) -> dict[str, Any]:
-    """The clock starts again, and the flags of the first and last frames move to the new ones."""
-    count = piece.stop - piece.start
-    columns = dict(zip(table.column_names, table.slice(piece.start, count).columns, strict=True))
-    if count < len(table):
-        for key in columns.keys() & _ON_THE_FIRST_FRAME:
-            columns[key] = pa.chunked_array([*table[key][:1].chunks, *columns[key][1:].chunks], table[key].type)
-        for key in columns.keys() & _ON_THE_LAST_FRAME:
-            columns[key] = pa.chunked_array([*columns[key][:-1].chunks, *table[key][-1:].chunks], table[key].type)
-    if piece.start and "timestamp" in columns:
-        stamps = chunks_to_matrix(table["timestamp"], 1)[:, 0].astype(float)
-        shifted = stamps[piece.start : piece.stop] - stamps[piece.start] + stamps[0]
-        regular = np.abs(shifted - stamps[:count]).max() < 0.01 / fps  # then the first stamps are free of rounding
-        columns["timestamp"] = (
-            table["timestamp"][:count] if regular else to_arrow_like(shifted, table["timestamp"].type)
-        )
-    return columns
 
 
 def _conform(columns: dict[str, Any], schema: pa.Schema, piece: Piece, source: Dataset) -> pa.Table:

@@ -15,8 +15,10 @@ from curate.scorers.registry import built_in
 PREFIX = "curate."
 MARK = "mark"
 SUCCESS = "success"
+INFLUENCE = "influence"
 SEGMENT = "_segment"
 
+_SETTINGS = ("span", "tilt_axis", "window", "method", "match")
 _RESERVED = {"progress", "completion", "influence", "frame_influence", "reward", "return", "all", "roboeval"}
 _RESERVED |= {"frozen_video", "blur", "exposure", "duplicate", "video"}
 _RESERVED |= {"episode_index", "task", "length", "reason", "none"}  # headings of results, and values of --by
@@ -26,7 +28,7 @@ _RESERVED |= {"episode_index", "task", "length", "reason", "none"}  # headings o
 class Label:
     name: str
     values: np.ndarray  # float32, for each episode or each frame; NaN where undefined
-    producer: str  # "mark", "score:<attribute>" or "segment:<attribute>"
+    producer: str  # "mark", "influence", "score:<attribute>" or "segment:<attribute>"
     unit: str
     binning: Binning
     per_frame: bool = False
@@ -34,6 +36,7 @@ class Label:
     settings: dict[str, Any] = field(default_factory=dict)  # those that are not the default
     groups: list[dict] = field(default_factory=list)
     reasons: dict[int, str] = field(default_factory=dict)  # why the producer had no value, by episode
+    anchors: list[dict] = field(default_factory=list)  # trusted episodes: they get levels, but do not set the edges
     approximate: bool = False
     inputs: str | None = None  # fingerprint of what the values came from
     population: str | None = None  # and of what the levels came from
@@ -60,7 +63,10 @@ class Label:
 
     def entry(self) -> dict[str, Any]:
         reasons = {str(episode): reason for episode, reason in self.reasons.items()}
-        kept = {name: getattr(self, name) for name in ("settings", "approximate", "inputs", "population", "groups")}
+        kept = {
+            name: getattr(self, name)
+            for name in ("settings", "anchors", "approximate", "inputs", "population", "groups")
+        }
         return kept | {"reasons": reasons}
 
     @classmethod
@@ -74,7 +80,7 @@ class Label:
         label.per_frame, label.levels = is_per_frame(features, name), levels
         label.settings, label.groups = settings_of(features, name), entry.get("groups", [])
         label.reasons = {int(episode): reason for episode, reason in entry.get("reasons", {}).items()}
-        label.approximate = bool(entry.get("approximate"))
+        label.anchors, label.approximate = entry.get("anchors", []), bool(entry.get("approximate"))
         label.inputs, label.population = entry.get("inputs"), entry.get("population")
         return label
 
@@ -104,9 +110,7 @@ def binning_of(features: Mapping[str, Any], name: str) -> Binning:
 
 def settings_of(features: Mapping[str, Any], name: str) -> dict[str, Any]:
     """They are part of a label's meaning: scores made with other settings must not merge with it."""
-    return {
-        key: value for key, value in _info(features, PREFIX + name).items() if key in ("span", "tilt_axis", "window")
-    }
+    return {key: value for key, value in _info(features, PREFIX + name).items() if key in _SETTINGS}
 
 
 def is_per_frame(features: Mapping[str, Any], name: str) -> bool:

@@ -1,7 +1,7 @@
 """QCP's equal-frequency levels."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,20 +53,24 @@ def split_small(groups: dict[str, list[int]], fewest: int) -> tuple[dict[str, li
     return large, sorted(member for key, members in groups.items() if key not in large for member in members)
 
 
-def _comparisons(keys: Sequence[str], ranked: np.ndarray, bins: int) -> list[tuple[str, list[int], list[int]]]:
+def _comparisons(
+    keys: Sequence[str], ranked: np.ndarray, bins: int, anchors: Collection[int]
+) -> list[tuple[str, list[int], list[int]]]:
     """Each group's name, its episodes, and the episodes that set its edges."""
-    everyone = np.flatnonzero(ranked).tolist()
+    members = np.flatnonzero(ranked).tolist()
+    everyone = [position for position in members if position not in anchors] or members
     groups = positions_by(keys, everyone)
-    large, pool = split_small(groups, bins if len(groups) > 1 else 0)
-    pooled = [(POOL, pool, pool if len(pool) >= bins else everyone)] if pool else []
-    return [(key, members, members) for key, members in large.items()] + pooled
+    large, pool = split_small(groups, bins if len(set(map(keys.__getitem__, members))) > 1 else 0)
+    peers = large | {POOL: pool if len(pool) >= bins else everyone}
+    binned = positions_by([key if key in large else POOL for key in keys], members)
+    return [(key, binned[key], peers[key]) for key in peers if key in binned]
 
 
 def bin_episodes(
-    values: np.ndarray, eligible: np.ndarray, keys: Sequence[str], binning: Binning
+    values: np.ndarray, eligible: np.ndarray, keys: Sequence[str], binning: Binning, anchors: Collection[int] = ()
 ) -> tuple[np.ndarray, list[dict]]:
     levels, groups = np.where(np.isnan(values), UNDEFINED, UNRANKED).astype(np.int64), []
-    for key, members, peers in _comparisons(keys, eligible & ~np.isnan(values), binning.bins):
+    for key, members, peers in _comparisons(keys, eligible & ~np.isnan(values), binning.bins, anchors):
         edges = binning.edges(values[peers])
         levels[members] = binning.levels(values[members], edges)
         groups.append({"group": key, "episodes": len(members), "edges": edges.tolist()})
@@ -74,7 +78,12 @@ def bin_episodes(
 
 
 def bin_segments(
-    values: np.ndarray, offsets: np.ndarray, eligible: np.ndarray, keys: Sequence[str], binning: Binning
+    values: np.ndarray,
+    offsets: np.ndarray,
+    eligible: np.ndarray,
+    keys: Sequence[str],
+    binning: Binning,
+    anchors: Collection[int] = (),
 ) -> tuple[np.ndarray, list[dict]]:
     """Frames are compared with those at the same stage, a tenth of the stretch that has values, of other episodes."""
     defined = ~np.isnan(values)
@@ -83,7 +92,9 @@ def bin_segments(
     for own in filter(len, frames):
         stages[own] = (own - own[0]) * STAGES // (own[-1] + 1 - own[0])
     groups = []
-    for key, members, peers in _comparisons(keys, eligible & np.array([len(own) > 0 for own in frames]), binning.bins):
+    for key, members, peers in _comparisons(
+        keys, eligible & np.array([len(own) > 0 for own in frames]), binning.bins, anchors
+    ):
         binned, compared = (np.concatenate([frames[position] for position in group]) for group in (members, peers))
         for stage in np.unique(stages[binned]).tolist():
             edges, here = binning.edges(values[compared[stages[compared] == stage]]), binned[stages[binned] == stage]

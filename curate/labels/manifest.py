@@ -17,10 +17,10 @@ _GROUP = {"group": str, "episodes": int, "edges": [float]}
 _SHAPE = {
     "robot": ROBOT,
     "panels": {...: [MEMBER]},
-    "labels": {...: {"groups": [_GROUP], "reasons": {int: str}}},
+    "labels": {...: {"anchors": [MEMBER], "groups": [_GROUP], "reasons": {int: str}}},
     "input_columns": [str],
     "episodes": {int: str},
-    "origins": {int: {"id": str, "round": int}},
+    "origins": {int: {"id": str, "round": int, "earlier_ids": [str]}},
 }
 
 

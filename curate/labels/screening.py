@@ -1,7 +1,7 @@
 """Which episodes take no part in a ranking, and why."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Facts:
     fault: str | None = None
     recorded_success: bool | None = None
     success_frame: int | None = None
+    span: slice = field(default_factory=lambda: slice(None))
     between_idle_ends: slice | None = None
     active_frames: int = 0
     duration: float = 0.0

@@ -1,0 +1,143 @@
+"""Matching every episode against the anchor, and turning that into labels, a sanity check and explanations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from curate.commands.gradients import Gradients
+from curate.commands.takes import Episodes
+from curate.commands.workspace import Workspace
+from curate.errors import CurateError
+from curate.feedback import counted, note
+from curate.influence.matching import Match, Sketched, centring, match
+from curate.labels.label import INFLUENCE, Label
+from curate.labels.levels import Binning, positions_by, split_small
+from curate.labels.summary import FEWEST_TO_CORRELATE, TRACKS, rank_correlation
+
+REDRAWN = 40  # episodes that are scored a second time, with other draws
+UNRELIABLE = 0.5  # rank correlation between the two
+FLAT = 1e-4  # spread of the scores
+MOMENTS = 5
+MOMENTS_APART_SECONDS = 0.5
+
+
+class Scores:
+    def __init__(
+        self, space: Workspace, gradients: Gradients, anchors: Episodes, avoided: Episodes, method: str, how: str
+    ) -> None:
+        self.space, self._gradients, self._panels, self._method, self._how = (
+            space,
+            gradients,
+            (anchors, avoided),
+            method,
+            how,
+        )
+        self.reasons: dict[int, str] = {}
+        self._matches = self._match(Episodes(space, space.episodes), again=False)
+        count = len(space.episodes)
+        self.values = np.array([self._matches[at][1].score if at in self._matches else np.nan for at in range(count)])
+        strangers = [at for at, (_, found) in self._matches.items() if not found.same_task]
+        large, pool = split_small(positions_by([fact.task for fact in space.facts], strangers), Binning("higher").bins)
+        ranked = np.array([content not in anchors.ids for content in space.survey.ids])
+        self._offsets = centring(self.values, ranked & ~np.isin(np.arange(count), strangers), [*large.values(), pool])
+        self.values += self._offsets
+        if self._offsets.any():
+            note(
+                f"No other anchor has the task of {counted(len(strangers), 'episode')}. They are matched against all "
+                "anchors, and centred on the others' median. Add anchors of their task to rank them well."
+            )
+
+    def _match(self, episodes: Episodes, again: bool) -> dict[int, tuple[np.ndarray, Match]]:
+        anchors, avoided = (self._panel(panel, again) for panel in self._panels)
+        if not anchors:
+            raise CurateError("None of the anchor's episodes can be used. `curate inspect` shows their faults.")
+        found = {}
+        for position, sketched in self._gradients.sketches(episodes, "Checking" if again else "Matching", again):
+            result = None if isinstance(sketched, str) else match(sketched, anchors, avoided, self._method, self._how)
+            if result and isinstance(sketched, Sketched):
+                found[position] = sketched.frames, result
+            else:
+                self.reasons[self.space.episodes[position]] = (
+                    sketched if isinstance(sketched, str) else "it is the only anchor"
+                )
+        return found
+
+    def _panel(self, panel: Episodes, again: bool) -> list[Sketched]:
+        sketches = self._gradients.sketches(panel, "Sketching the panel", again) if panel.numbers else ()
+        usable = [sketched for _, sketched in sketches if isinstance(sketched, Sketched)]
+        if len(usable) < len(panel.numbers) and not again:
+            note(f"Left out {counted(len(panel.numbers) - len(usable), 'episode')} of the panel that cannot be read.")
+        return usable
+
+    def labels(self, name: str, trusted: Sequence[int]) -> list[Label]:
+        offsets = self.space.rows.offsets
+        by_frame = np.full(offsets[-1], np.nan, np.float32)
+        for position, (frames, found) in self._matches.items():
+            span = np.arange(self.space.rows.lengths[position])
+            span = span if self._method == "qoq" else span[self.space.facts[position].span]
+            by_frame[offsets[position] + span] = np.interp(span, frames, found.by_frame) + self._offsets[position]
+        settings = {"method": "qoq", "span": "full"} if self._method == "qoq" else {}
+        settings |= {"match": "mean"} if self._how == "mean" else {}
+        common: dict[str, Any] = {
+            "producer": INFLUENCE,
+            "unit": "cosine",
+            "binning": Binning("higher"),
+            "settings": settings,
+        }
+        common |= {"anchors": [self.space.identities.reference(episode) for episode in trusted]}
+        return [
+            Label(name, self.values.astype(np.float32), reasons=dict(self.reasons), **common),
+            Label(f"frame_{name}", by_frame, per_frame=True, **common),
+        ]
+
+    def sanity(self, trusted: Sequence[int], name: str) -> dict[str, Any]:
+        space = self.space
+        ranked = np.array([at for at in self._matches if space.episodes[at] not in trusted], dtype=int)
+        report: dict[str, Any] = {"correlations": {}, "draw_agreement": None, "degenerate": None}
+        if len(ranked) < FEWEST_TO_CORRELATE:
+            return report
+        others = {label.name: label.values for label in space.labels.values() if label.producer.startswith("score:")}
+        for key, values in {"length": space.rows.lengths, **others}.items():
+            if len(known := ranked[~np.isnan(values[ranked])]) >= FEWEST_TO_CORRELATE:
+                report["correlations"][key] = rank_correlation(self.values[known], values[known])
+        second = self._match(
+            Episodes(space, space.rows.episodes[ranked[:: -(-len(ranked) // REDRAWN)]].tolist()), again=True
+        )
+        pairs = np.array([(self._matches[at][1].score, found.score) for at, (_, found) in second.items()])
+        agreement = report["draw_agreement"] = rank_correlation(*pairs.T)
+        if np.ptp(self.values[ranked]) < FLAT:
+            report["degenerate"] = "every episode scores the same"
+        elif agreement < UNRELIABLE:
+            report["degenerate"] = (
+                f"independent draws rank the episodes differently ({agreement:+.2f}); try more --draws"
+            )
+        elif abs(report["correlations"]["length"]) >= TRACKS:
+            report["degenerate"] = "it only tracks the episodes' length"
+        if report["degenerate"]:
+            note(f"The ranking by {name} is degenerate: {report['degenerate']}. Do not select by it.")
+        return report
+
+    def weakest(self, episodes: Sequence[int]) -> list[dict[str, Any]]:
+        fps, moments = self.space.dataset.fps, []
+        for episode in episodes:
+            if (position := self.space.rows.position[episode]) not in self._matches:
+                continue
+            (frames, found), chosen = self._matches[position], []  # type: ignore[var-annotated]
+            for at in np.argsort(found.by_frame):
+                if len(chosen) < MOMENTS and all(
+                    abs(frames[at] - frames[other]) >= MOMENTS_APART_SECONDS * fps for other in chosen
+                ):
+                    chosen.append(at)
+            for at in chosen:
+                value = float(found.by_frame[at] + self._offsets[position])
+                moment = {
+                    "episode_index": episode,
+                    "frame": int(frames[at]),
+                    "seconds": float(frames[at] / fps),
+                    "influence": value,
+                }
+                moments.append(
+                    moment | {"anchor_episode": int(found.anchors[at]), "anchor_frame": int(found.anchor_frames[at])}
+                )
+        return moments

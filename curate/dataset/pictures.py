@@ -1,0 +1,89 @@
+"""An episode's camera frames, from a video file or from images inside parquet."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from curate.dataset.columns import Rows
+from curate.dataset.footage import video_files
+from curate.dataset.layout import Dataset
+from curate.errors import CurateError, Undefined
+
+HASHED_BYTES = 1 << 18  # from each end of a file; its index, which lists every frame's size, lies at one of them
+
+
+@dataclass(frozen=True)
+class Film:
+    """One camera's view of one episode."""
+
+    camera: str
+    path: Path
+    start: float  # seconds into a video, or rows into a parquet file
+
+    def content_key(self) -> tuple:
+        size = self.path.stat().st_size
+        with self.path.open("rb") as file:
+            head = file.read(HASHED_BYTES)
+            file.seek(max(0, size - HASHED_BYTES))
+            return self.camera, size, xxhash.xxh3_64_hexdigest(head + file.read()), self.start
+
+    def pictures(self, frames: np.ndarray, size: int) -> np.ndarray:
+        """Those frames, which rise, as (frames, size, size, 3) RGB."""
+        import av
+
+        try:
+            found = list((self._stored if self.path.suffix == ".parquet" else self._decoded)(frames, size))
+        except (av.FFmpegError, CurateError, OSError, ValueError, TypeError, KeyError) as error:
+            raise Undefined(f"its {self.camera} cannot be decoded") from error
+        if len(found) < len(frames):
+            raise Undefined(f"its {self.camera} ends early")
+        return np.stack(found)
+
+    def _decoded(self, frames: np.ndarray, size: int) -> Iterator[np.ndarray]:
+        import av
+
+        with av.open(str(self.path), format="mp4") as container:
+            stream = container.streams.video[0]
+            stream.thread_type = "AUTO"
+            rate, base = float(stream.average_rate or 0), float(stream.time_base or 0)
+            wanted = iter((round(self.start * rate) + frames).tolist())
+            target = next(wanted)
+            container.seek(int(max(0, target - 1) / rate / base) + (stream.start_time or 0), stream=stream)
+            for frame in container.decode(stream):
+                while round(((frame.pts or 0) - (stream.start_time or 0)) * base * rate) >= target:
+                    yield frame.to_ndarray(width=size, height=size, format="rgb24", interpolation="AREA")
+                    if (target := next(wanted, -1)) < 0:
+                        return
+
+    def _stored(self, frames: np.ndarray, size: int) -> Iterator[np.ndarray]:
+        import pyarrow.parquet as pq
+        from PIL import Image
+
+        rows, first = frames + int(self.start), 0
+        with pq.ParquetFile(self.path) as file:
+            for index in range(file.num_row_groups):
+                count = file.metadata.row_group(index).num_rows
+                if len(inside := rows[(rows >= first) & (rows < first + count)] - first):
+                    column = file.read_row_group(index, [self.camera])[0]
+                    for row in inside.tolist():
+                        image = Image.open(io.BytesIO(column[row].as_py()["bytes"]), formats=["PNG", "JPEG"])
+                        yield np.asarray(image.convert("RGB").resize((size, size), Image.Resampling.BOX))
+                first += count
+
+
+def films(dataset: Dataset, rows: Rows) -> dict[str, dict[int, Film]]:
+    """By camera and episode. Episodes whose video is absent are left out."""
+    found = {}
+    for key, paths in video_files(dataset, rows.position).items():
+        listed, name = dataset.listed_episodes, f"videos/{key}/from_timestamp"
+        found[key] = {e: Film(key, path, listed.get(e, {}).get(name) or 0) for e, path in paths.items()}
+    starts = np.cumsum([0, *map(dataset.row_count, dataset.data_files)])
+    files = np.searchsorted(starts, rows.offsets[:-1], "right") - 1
+    for key in (key for key, feature in dataset.features.items() if feature.get("dtype") == "image"):
+        places = zip(rows.position, files.tolist(), (rows.offsets[:-1] - starts[files]).tolist(), strict=True)
+        found[key] = {episode: Film(key, dataset.data_files[file], row) for episode, file, row in places}
+    return found

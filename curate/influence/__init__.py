@@ -1,0 +1,1 @@
+"""QoQ: per-sample gradients, their sketches, and matching them against trusted episodes."""

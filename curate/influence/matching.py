@@ -1,0 +1,100 @@
+"""From sketches to scores: how well an episode's gradients match those of trusted episodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+METHODS = ("default", "qoq")
+MATCHES = ("max", "mean")
+
+WEAKEST = 0.3  # of an episode's frames
+ENDING = 0.15  # of an anchor's frames
+CLOSEST = 0.25  # of the anchors
+BLOCK = 1024  # frames matched at a time
+
+
+@dataclass
+class Sketched:
+    id: str
+    index: int
+    task: str
+    frames: np.ndarray
+    vectors: torch.Tensor  # (frames, n), of unit length
+
+
+@dataclass
+class Match:
+    by_frame: np.ndarray
+    score: float
+    anchors: np.ndarray  # for each frame, the anchor and the frame of it that match best
+    anchor_frames: np.ndarray
+    same_task: bool
+
+
+def _peers(episode: Sketched, panel: Sequence[Sketched]) -> tuple[list[Sketched], bool]:
+    others = [member for member in panel if member.id != episode.id]
+    alike = [member for member in others if member.task == episode.task]
+    return alike or others, bool(alike)
+
+
+@dataclass
+class _Cosines:
+    best: np.ndarray  # (frames, peers): each frame's best cosine within each peer
+    place: np.ndarray  # and the frame at which it lies
+    mean: np.ndarray  # (frames,): over all the peers' frames
+    ending: float  # how well the episode contains the last moments of the peers that it matches best
+
+    @classmethod
+    def of(cls, episode: Sketched, peers: Sequence[Sketched]) -> "_Cosines":
+        best, place, sums, endings = [], [], [], []
+        for peer in peers:
+            blocks = (block @ peer.vectors.T for block in episode.vectors.split(BLOCK))
+            values, at, total, covered = zip(
+                *((*c.max(dim=1), c.sum(dim=1), c.amax(dim=0)) for c in blocks), strict=True
+            )
+            best.append(torch.cat(values).cpu().numpy())
+            place.append(peer.frames[torch.cat(at).cpu().numpy()])
+            sums.append(torch.cat(total).cpu().numpy())
+            endings.append(torch.stack(covered).amax(dim=0)[-_share(ENDING, len(peer.frames)) :].mean().item())
+        mean = np.sum(sums, axis=0) / sum(len(peer.frames) for peer in peers)
+        ending = float(np.mean(sorted(endings)[-_share(CLOSEST, len(peers)) :]))
+        return cls(np.transpose(best), np.transpose(place), mean, ending)
+
+
+def _share(share: float, count: int) -> int:
+    return max(1, round(share * count))
+
+
+def match(
+    episode: Sketched, anchors: Sequence[Sketched], avoided: Sequence[Sketched], method: str, how: str
+) -> Match | None:
+    """None if the episode is the only anchor."""
+    peers, same_task = _peers(episode, anchors)
+    if not peers:
+        return None
+    good = _Cosines.of(episode, peers)
+    by_frame, ending = good.mean if how == "mean" else good.best.max(axis=1), good.ending
+    if failures := _peers(episode, avoided)[0]:
+        # Every failure weighs the same, and together they weigh as much as the anchors.
+        bad = _Cosines.of(episode, failures)
+        if how == "max" and method == "qoq":
+            by_frame = good.best.mean(axis=1)
+        by_frame, ending = by_frame - (bad.mean if how == "mean" else bad.best.mean(axis=1)), ending - bad.ending
+    if method == "qoq" or how == "mean":
+        score = by_frame.mean()
+    else:
+        score = (np.sort(by_frame)[: _share(WEAKEST, len(by_frame))].mean() + ending) / 2
+    nearest = good.best.argmax(axis=1)
+    numbers = np.array([peer.index for peer in peers])
+    return Match(by_frame, float(score), numbers[nearest], good.place[np.arange(len(nearest)), nearest], same_task)
+
+
+def centring(scores: np.ndarray, anchored: np.ndarray, groups: Sequence[Sequence[int]]) -> np.ndarray:
+    """What to add so that a group whose task has no anchor has the anchored episodes' median, and not a worse one."""
+    offsets, known = np.zeros(len(scores)), ~np.isnan(scores)
+    for group in groups if (anchored & known).any() else ():
+        if own := [position for position in group if known[position]]:
+            offsets[own] = np.median(scores[anchored & known]) - np.median(scores[own])
+    return offsets
