@@ -16,12 +16,12 @@ def load(root, repo_id="local/test", **options):
     return LeRobotDataset(repo_id, root=root, video_backend="pyav", **options)
 
 
-def train(command, output, policy_options=None, batch_size=16):
+def train(command, output, policy_options=None, batch_size=16, save=False):
     """Runs a command as curate prints it. Returns the batches that the policy's forward was given."""
     words = shlex.split(command)
     kind = next(word.partition("=")[2] for word in words if word.startswith("--policy.type"))
     words += policy_options or [f"--policy.{option}" for option in TINY_ACT.split()]
-    words += f"--steps=3 --batch_size={batch_size} --num_workers=0 --save_checkpoint=false --policy.device=cpu".split()
+    words += f"--steps=3 --batch_size={batch_size} --num_workers=0 --save_checkpoint={save} --policy.device=cpu".split()
     policy, batches = get_policy_class(kind), []
     forward = policy.forward
 

@@ -166,7 +166,7 @@ def panel(as_json: bool, **arguments: Any) -> None:
 @click.option("--method", default="default", metavar="default|qoq", help="qoq is the paper's plain recipe.")
 @click.option("--match", default="max", metavar="max|mean", help="Match the best anchor frame (the default), or all.")
 @click.option("--stride", type=int, metavar="N", help="Measure every N-th frame.")
-@click.option("--draws", type=int, default=4, metavar="N", help="Draws of flow time and noise; 4 by default.")
+@click.option("--draws", type=int, metavar="N", help="Draws of flow time and noise: 8, or 4 with --policy.")
 @click.option("--steps", type=int, metavar="N", help="Training steps of the reference policy.")
 @listed("--cameras", metavar="A[,B]|none", help="What the reference policy sees; by default every camera.")
 @click.option("--encoder", metavar="NAME", help="The timm backbone for those cameras.")

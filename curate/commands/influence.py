@@ -18,7 +18,9 @@ from curate.labels.label import INFLUENCE, SUCCESS, is_reserved, require_writabl
 if TYPE_CHECKING:
     from curate.commands.takes import Episodes, Panel
 
-SAMPLES_A_SECOND = {"reference": 30, "checkpoint": 5}  # sets the default stride
+# For the reference policy, and for the user's own, which is far larger.
+SAMPLES_A_SECOND = 30, 5
+DRAWS = 8, 4
 
 
 @tabular
@@ -32,7 +34,7 @@ def score_influence(
     method: str = "default",
     match: str = "max",
     stride: int | None = None,
-    draws: int = 4,
+    draws: int | None = None,
     steps: int | None = None,
     cameras: str | Iterable[str] | None = None,
     encoder: str | None = None,
@@ -94,9 +96,8 @@ def score_influence(
         trusted = [episode for episode, content in space.identities.ids.items() if content in anchors.ids]
         _warn_of_weak_anchors(space, anchors, trusted)
 
-        stride = stride or max(
-            1, round(space.dataset.fps / SAMPLES_A_SECOND["reference" if policy is None else "checkpoint"])
-        )
+        stride = stride or max(1, round(space.dataset.fps / SAMPLES_A_SECOND[policy is not None]))
+        draws = draws or DRAWS[policy is not None]
         plain, device = method == "qoq", choose_device(device)
         recipe = Recipe(policy, _listed(layers), plain, stride, draws, steps, seen, encoder, seed, device)
         gradients = Gradients(recipe, Episodes(space, set(space.episodes) - set(trusted)))

@@ -18,7 +18,7 @@ from curate.robot.reading import Robot
 from curate.vision.encoder import Encoder
 
 STEPS = 1500
-CHUNK_SECONDS, CHUNK_STEPS = 0.5, (8, 20)  # and the fewest and most actions
+CHUNK_SECONDS, CHUNK_STEPS = 0.5, (8, 40)  # and the fewest and most actions
 IMAGE_FEATURES = 16  # principal components, for each camera
 OUTLIER = 6  # standard deviations, at which inputs are clipped
 VERSION = 1  # of all this, for the cache
