@@ -16,7 +16,7 @@ def pytest_configure(config):
     """Before any test module imports huggingface_hub, which reads these once."""
     home = tempfile.TemporaryDirectory(prefix="curate-tests-")
     config.add_cleanup(home.cleanup)
-    os.environ["CURATE_CACHE"] = f"{home.name}/cache"
+    os.environ.update(CURATE_CACHE=f"{home.name}/cache", OMP_WAIT_POLICY="PASSIVE")
     os.environ.update(CURATE_HOME=f"{home.name}/curate", HF_HOME=f"{home.name}/hf", HF_HUB_OFFLINE="1")
 
 

@@ -7,7 +7,7 @@ from curate.dataset.locate import Source
 from curate.dataset.sidecar import sidecars
 from curate.dataset.signals import undeclared_columns
 from curate.errors import CurateError
-from curate.labels.label import PREFIX, SUCCESS, column_keys
+from curate.labels.label import INFLUENCE, PREFIX, SUCCESS, column_keys
 from curate.labels.manifest import Manifest
 
 
@@ -27,6 +27,11 @@ def drop(
         raise CurateError("Say what to drop: either --attr NAME or --all.")
     with open_workspace(dataset, dry_run, output) as space:
         names = space.stored_names(attr) if attr else list(space.producers)
+        names += [
+            frames
+            for name in names
+            if (frames := f"frame_{name}") not in names and space.producers.get(frames) == INFLUENCE
+        ]
         space.read()
         backup = make_backup(space, names, everything=all)
         removed = [key for name in names for key in column_keys(name)]

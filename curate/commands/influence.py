@@ -52,6 +52,9 @@ def score_influence(
     weakest moments of the episodes in `explain`, which writes nothing.
     """
     require_extra("torch", "torch")
+    os.environ.setdefault(
+        "OMP_WAIT_POLICY", "PASSIVE"
+    )  # beside other work, spinning threads make torch ten times slower
     from curate.commands.gradients import Gradients, Recipe
     from curate.commands.influence_labels import Scores
     from curate.commands.takes import Episodes, resolve_panel
