@@ -1,7 +1,7 @@
 """How many true successes influence puts in the top half, beside its baselines; and which planted faults it finds.
 
 uv run python -m benchmarks.influence_accuracy simulated [FILE.npz ...]    # files from metaworld_data.py
-uv run python -m benchmarks.influence_accuracy planted
+uv run python -m benchmarks.influence_accuracy planted [spread]
 """
 
 import logging
@@ -79,9 +79,12 @@ def faults(real):
     }
 
 
-def planted(name, folder):
-    """Ten anchors. Of the other episodes, every third has one of the faults."""
+def planted(name, folder, spread):
+    """Ten anchors: the first ten, or ten spread over the recording. Every third other episode has one of the faults."""
     real, episodes = Real(name), []
+    if spread:
+        chosen = np.linspace(0, len(real.episodes) - 1, 10).round().astype(int).tolist()
+        real.episodes = [real.episodes[n] for n in chosen + [n for n in range(len(real.episodes)) if n not in chosen]]
     plants = list(faults(real).items())
     kinds = np.array(
         [(number // 3) % 4 if number >= 10 and number % 3 == 0 else -1 for number in range(len(real.episodes))]
@@ -107,9 +110,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         if sys.argv[1] == "planted":
             for name in ("bi_so101_v3", "g1_v21", "cr5_v21", "pusht_human_v3"):
-                planted(name, Path(scratch, name))
+                planted(name, Path(scratch, name), spread=sys.argv[2:] == ["spread"])
         elif not sys.argv[2:]:
             truth = pd.read_csv(shared("data/metaworld_mixed_v3.truth.csv")).success.to_numpy()
             simulated("metaworld_mixed_v3", shared("data/metaworld_mixed_v3"), truth)
-        for file in map(Path, sys.argv[2:]):
-            simulated(file.stem, *generated(file, Path(scratch, file.stem)))
+        else:
+            for file in map(Path, sys.argv[2:]):
+                simulated(file.stem, *generated(file, Path(scratch, file.stem)))

@@ -54,7 +54,7 @@ def test_labels_anchors_and_selection(flawed, tmp_path):
     assert sorted(found.nsmallest(3, "influence").index) == BAD
     edges = found.attrs["labels"]["influence"]["groups"][0]["edges"]
     np.testing.assert_allclose(edges, np.quantile(found.influence[10:], [0.25, 0.5, 0.75]))
-    assert found.attrs["sanity"]["correlations"].keys() == {"length", "jerk"}
+    assert found.attrs["sanity"]["correlations"].keys() > {"length", "jerk"}
     by_frame = frames(flawed).to_pandas().groupby("episode_index")["curate.frame_influence"]
     assert by_frame.min().max() < 0.9  # no anchor matches itself
     assert by_frame.std().min() > 0
@@ -225,3 +225,11 @@ def test_an_ambiguous_panel_is_refused(flawed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(curate.CurateError, match="both a panel and a dataset's folder"):
         influence(flawed, "flawed")
+
+
+def test_a_drifting_set_up_is_pointed_out(tmp_path, caplog):
+    episodes = [
+        {key: values + 2 * number for key, values in e.items()} for number, e in enumerate(so101_episodes(1) * 24)
+    ]
+    influence(build(tmp_path, episodes), "0-3")
+    assert "Spread the anchor" in caplog.text

@@ -17,6 +17,7 @@ from curate.labels.summary import FEWEST_TO_CORRELATE, TRACKS, rank_correlation
 
 REDRAWN = 40  # episodes that are scored a second time, with other draws
 UNRELIABLE = 0.5  # rank correlation between the two
+APART, DRIFT = "distance from an anchor in the recording", 0.5  # and the rank correlation that is worth a note
 FLAT = 1e-4  # spread of the scores
 MOMENTS = 5
 MOMENTS_APART_SECONDS = 0.5
@@ -98,6 +99,8 @@ class Scores:
         if len(ranked) < FEWEST_TO_CORRELATE:
             return report
         others = {label.name: label.values for label in space.labels.values() if label.producer.startswith("score:")}
+        if trusted:
+            others[APART] = np.min([np.abs(space.rows.episodes - anchor) for anchor in trusted], axis=0)
         for key, values in {"length": space.rows.lengths, **others}.items():
             if len(known := ranked[~np.isnan(values[ranked])]) >= FEWEST_TO_CORRELATE:
                 report["correlations"][key] = rank_correlation(self.values[known], values[known])
@@ -114,6 +117,8 @@ class Scores:
             )
         elif abs(report["correlations"]["length"]) >= TRACKS:
             report["degenerate"] = "it only tracks the episodes' length"
+        elif report["correlations"].get(APART, 0) <= -DRIFT:
+            note("Episodes recorded close to an anchor score higher. Spread the anchor over the whole recording.")
         if report["degenerate"]:
             note(f"The ranking by {name} is degenerate: {report['degenerate']}. Do not select by it.")
         return report

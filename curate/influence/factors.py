@@ -29,16 +29,21 @@ class _Call:
     layer: Layer
     inputs: Tensor
     edge: GradientEdge
+    output: Tensor
 
 
-def _record(layers: Collection[Layer], losses: Callable[[], Tensor]) -> tuple[Tensor, list[_Call]]:
+def _record(
+    layers: Collection[Layer], losses: Callable[[], Tensor], guarded: Collection[Layer]
+) -> tuple[Tensor, list[_Call]]:
     calls: list[_Call] = []
 
     def note_call(layer: Layer, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor | None:
         if not output.requires_grad or not inputs:
             return None
-        calls.append(_Call(layer, inputs[0].detach(), get_gradient_edge(output)))
-        return output.clone() if output._is_view() else None  # an in-place step on a view would bypass that edge
+        edge = get_gradient_edge(output)
+        output = output.clone() if layer in guarded else output  # an in-place step on a view would bypass that edge
+        calls.append(_Call(layer, inputs[0].detach(), edge, output))
+        return output
 
     with ExitStack() as hooks, torch.enable_grad():
         for layer in layers:
@@ -78,7 +83,8 @@ class Factoring:
     """
 
     def __init__(self, layers: Collection[Layer], losses: Callable[[], Tensor]) -> None:
-        values, calls = _record(layers, losses)
+        values, calls = _record(layers, losses, guarded=set(layers))
+        self._guarded = {call.layer for call in calls if call.output._version}
         weights: list[Any] = [parameter for layer in layers for parameter in layer.parameters(recurse=False)]
         found = torch.autograd.grad(values[-1], weights + [call.edge for call in calls], allow_unused=True)
         samples, expected = len(values), dict(zip(weights, found, strict=False))
@@ -105,7 +111,7 @@ class Factoring:
 
     def __call__(self, losses: Callable[[], Tensor]) -> Iterator[Factors]:
         """For each of `layers`. No weight's gradient is ever formed."""
-        values, calls = _record(self.layers, losses)
+        values, calls = _record(self.layers, losses, self._guarded)
         found = torch.autograd.grad(values.sum(), [call.edge for call in calls], allow_unused=True)
         by_layer: dict[Layer, list[tuple[_Call, Tensor]]] = {layer: [] for layer in self.layers}
         for call, gradient in zip(calls, found, strict=True):

@@ -1,7 +1,7 @@
 """A short unit vector for each sample, whose dot products are the cosines between the samples' gradients."""
 
 import fnmatch
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,12 @@ from torch import Tensor, nn
 
 from curate.errors import CurateError
 from curate.feedback import counted, note
-from curate.influence.factors import Factoring, Layer, can_factor, with_bias
+from curate.influence.factors import Factoring, Factors, Layer, can_factor, with_bias
 from curate.influence.model import Model
 from curate.influence.oporp import Oporp
 
-FACTOR_BINS = 128  # for a layer's inputs, and for its output gradients
-BINS = 4096
+FACTOR_BINS = 64  # for a layer's inputs, and for its output gradients
+BINS = FACTOR_BINS**2
 WHITENED = 768  # a wider factor is first reduced to this many bins
 DAMPING = 0.03  # of a factor's mean variance
 
@@ -63,7 +63,6 @@ class Sketcher:
         self._device, random = next(iter(chosen)).device, torch.Generator().manual_seed(seed)
         self._random, self._scales = random, [1.0] * len(self.others)
         self._plain = [Oporp(parameter.numel(), BINS, random, self._device) for parameter in self.others]
-        self._final = Oporp(FACTOR_BINS**2, BINS, random, self._device)
         sizes = [(layer.weight[0].numel() + (layer.bias is not None), len(layer.weight)) for layer in self.layers]
         self.projections = [[self._reduction(size, FACTOR_BINS) for size in pair] for pair in sizes]
 
@@ -117,22 +116,20 @@ class Sketcher:
             found = torch.autograd.grad(self.losses(single).sum(), self.others, materialize_grads=True)
         return [gradient.float().reshape(1, -1) for gradient in found]
 
+    def projected(self, batch: Any) -> Iterator[Factors]:
+        assert self.factoring
+        factors = self.factoring(lambda: self.losses(batch))
+        for layer, (left, right), (inputs, outputs) in zip(self.layers, self.projections, factors, strict=True):
+            bias = None if layer.bias is None else left[-1]
+            yield nn.functional.linear(inputs, left[: inputs.shape[-1]].T, bias), outputs @ right
+
     def __call__(self, batch: Any, singles: Iterable[Any] = ()) -> Tensor:
         """(samples, BINS). `singles` are the same samples one by one, and are needed only for the `others`."""
         parts = []
-        if self.factoring and self.layers:
-            total = None
-            for layer, (left, right), (inputs, outputs) in zip(
-                self.layers, self.projections, self.factoring(lambda: self.losses(batch)), strict=True
-            ):
-                # Each layer has its own bins and signs, so that their sketches can simply be added.
-                inputs = nn.functional.linear(
-                    inputs, left[: inputs.shape[-1]].T, None if layer.bias is None else left[-1]
-                )
-                factors = inputs.mT, outputs @ right
-                total = torch.bmm(*factors) if total is None else total.baddbmm_(*factors)
-            assert total is not None
-            parts.append(self._final(total.flatten(1)))
+        if self.layers:
+            # Each layer has its own bins and signs, so that their sketches can simply be added: one product in all.
+            inputs, outputs = (torch.cat(side, dim=1) for side in zip(*self.projected(batch), strict=True))
+            parts.append((inputs.mT @ outputs).flatten(1))
         if self.others:
             parts.append(torch.cat([self._plain_sketch(single) for single in singles]))
         return nn.functional.normalize(sum(parts[1:], parts[0]), dim=1, eps=1e-30)
