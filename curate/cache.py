@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +22,9 @@ def cached(kind: str, key: object, compute: Callable[[], np.ndarray]) -> np.ndar
         / name[:2]
         / f"{name}.npy"
     )
-    try:
+    with suppress(OSError, ValueError, EOFError):
         return np.load(path)
-    except (OSError, ValueError, EOFError):
-        values = compute()
+    values = compute()
     with writing(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:

@@ -107,3 +107,9 @@ def test_the_demo_finds_its_flawed_episodes(tmp_path):
     with av.open(next(root.rglob("*.mp4"))) as video:
         assert sum(1 for _ in video.decode(video=0)) == len(frames(root))
     assert "already has content" in cli("demo", root, code=2).stderr
+
+
+def test_a_command_that_lacks_its_extra_says_how_to_install_it(v3, monkeypatch):
+    monkeypatch.setattr("curate.extras.find_spec", lambda name: None)
+    with pytest.raises(curate.CurateError, match=r"pip install '\.\[torch\]'"):
+        curate.score_influence(v3, "0-3")

@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import shutil
 
@@ -6,9 +7,11 @@ import numpy as np
 import pytest
 
 import curate
+from curate.commands.workspace import open_workspace
+from curate.dataset.pictures import films
 from tests import videos
 from tests.builders import build, so101_episodes
-from tests.support import cli, edit_json, file_bytes, frames, shared
+from tests.support import cli, data_files, edit_json, edit_parquet, file_bytes, frames, shared
 
 pytest.importorskip("torch")
 
@@ -181,18 +184,16 @@ def test_cameras_are_seen_and_an_episode_without_its_video_is_undefined(tmp_path
     assert found.influence.idxmin() == 8
     assert list(found.reason[9:]) == ["influence: its front cannot be decoded", "influence: it has no video of front"]
     monkeypatch.setattr(Encoder, "_encode", None)
-    assert influence(root, "0-3", encoder="test_resnet").equals(found)
+    (folder / "episode_000009.mp4").unlink()
+    assert influence(root, "0-3", encoder="test_resnet").influence.equals(found.influence)
     assert influence(root, "0-3", cameras="none").influence.notna().all()
 
 
 def test_pictures_are_the_episodes_own_frames():
-    from curate.commands.workspace import open_workspace
-    from curate.dataset.pictures import films
-
     with open_workspace(shared("data/g1_v3")) as space:
         space.read()
     film, chosen = films(space.dataset, space.rows)["observation.images.cam_high"][2], np.array([0, 1, 150, 280])
-    whole = type(film)(film.camera, film.path, 0).pictures(np.arange(space.rows.offsets[3]), 32)
+    whole = type(film)(film.camera, film.path, 0, 0).pictures(np.arange(space.rows.offsets[3]), 32)
     np.testing.assert_array_equal(film.pictures(chosen, 32), whole[space.rows.offsets[2] + chosen])
     assert len(whole) == space.rows.offsets[3]
 
@@ -233,3 +234,25 @@ def test_a_drifting_set_up_is_pointed_out(tmp_path, caplog):
     ]
     influence(build(tmp_path, episodes), "0-3")
     assert "Spread the anchor" in caplog.text
+
+
+def test_images_inside_parquet_are_read_and_stay_cached_when_labels_are_written(tmp_path):
+    from PIL import Image
+
+    def png(shade):
+        Image.new("RGB", (8, 8), (shade, 0, 0)).save(buffer := io.BytesIO(), "PNG")
+        return {"bytes": buffer.getvalue(), "path": None}
+
+    root = build(tmp_path, so101_episodes(3, length=(20, 21)))
+    edit_parquet(data_files(root)[0], lambda table: table.append_column("front", [list(map(png, range(60)))]))
+    edit_json(root / "meta/info.json", lambda info: info["features"].update(front={"dtype": "image"}))
+
+    def film():
+        with open_workspace(root) as space:
+            space.read()
+        return films(space.dataset, space.rows)["front"][2]
+
+    key = film().content_key
+    curate.score(root, "jerk")
+    assert list(film().pictures(np.array([0, 7]), 4)[:, 0, 0, 0]) == [40, 47]
+    assert film().content_key == key

@@ -50,7 +50,7 @@ class Episodes:
                 (digests := Digests(widths)).add(frames)
                 seen = {key: found[frames.episode] for key, found in self._films.items() if frames.episode in found}
                 texts = [space.dataset.tasks.get(number) for number in fact.task_numbers]
-                key = digests.combine(widths), [film.content_key() for film in seen.values()]
+                key = digests.combine(widths), [film.content_key for film in seen.values()]
                 take = Take(
                     space.dataset.root, frames.episode, len(frames), fact.task, frames.columns, seen, (key, texts)
                 )

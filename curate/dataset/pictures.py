@@ -2,13 +2,17 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import xxhash
 
 from curate.dataset.columns import Rows
+from curate.dataset.files import reading
 from curate.dataset.footage import video_files
 from curate.dataset.layout import Dataset
 from curate.errors import CurateError, Undefined
@@ -23,8 +27,14 @@ class Film:
     camera: str
     path: Path
     start: float  # seconds into a video, or rows into a parquet file
+    length: int
 
+    @cached_property
     def content_key(self) -> tuple:
+        if self.path.suffix == ".parquet":  # the file itself changes with every label
+            with suppress(KeyError, TypeError):
+                some = np.unique(np.linspace(0, self.length - 1, 5).astype(int))
+                return self.camera, xxhash.xxh3_64_hexdigest(b"".join(self._images(some)))
         size = self.path.stat().st_size
         with self.path.open("rb") as file:
             head = file.read(HASHED_BYTES)
@@ -60,30 +70,34 @@ class Film:
                         return
 
     def _stored(self, frames: np.ndarray, size: int) -> Iterator[np.ndarray]:
-        import pyarrow.parquet as pq
         from PIL import Image
 
+        for data in self._images(frames):
+            image = Image.open(io.BytesIO(data), formats=["PNG", "JPEG"])
+            yield np.asarray(image.convert("RGB").resize((size, size), Image.Resampling.BOX))
+
+    def _images(self, frames: np.ndarray) -> Iterator[bytes]:
         rows, first = frames + int(self.start), 0
-        with pq.ParquetFile(self.path) as file:
+        with reading(self.path), pq.ParquetFile(self.path) as file:
             for index in range(file.num_row_groups):
                 count = file.metadata.row_group(index).num_rows
                 if len(inside := rows[(rows >= first) & (rows < first + count)] - first):
                     column = file.read_row_group(index, [self.camera])[0]
-                    for row in inside.tolist():
-                        image = Image.open(io.BytesIO(column[row].as_py()["bytes"]), formats=["PNG", "JPEG"])
-                        yield np.asarray(image.convert("RGB").resize((size, size), Image.Resampling.BOX))
+                    yield from (column[row].as_py()["bytes"] for row in inside.tolist())
                 first += count
 
 
 def films(dataset: Dataset, rows: Rows) -> dict[str, dict[int, Film]]:
     """By camera and episode. Episodes whose video is absent are left out."""
-    found = {}
+    found, lengths = {}, dict(zip(rows.position, rows.lengths.tolist(), strict=True))
     for key, paths in video_files(dataset, rows.position).items():
         listed, name = dataset.listed_episodes, f"videos/{key}/from_timestamp"
-        found[key] = {e: Film(key, path, listed.get(e, {}).get(name) or 0) for e, path in paths.items()}
+        found[key] = {e: Film(key, path, listed.get(e, {}).get(name) or 0, lengths[e]) for e, path in paths.items()}
     starts = np.cumsum([0, *map(dataset.row_count, dataset.data_files)])
     files = np.searchsorted(starts, rows.offsets[:-1], "right") - 1
     for key in (key for key, feature in dataset.features.items() if feature.get("dtype") == "image"):
         places = zip(rows.position, files.tolist(), (rows.offsets[:-1] - starts[files]).tolist(), strict=True)
-        found[key] = {episode: Film(key, dataset.data_files[file], row) for episode, file, row in places}
+        found[key] = {
+            episode: Film(key, dataset.data_files[file], row, lengths[episode]) for episode, file, row in places
+        }
     return found

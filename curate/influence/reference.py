@@ -59,7 +59,7 @@ class Inputs:
                 chunks[:, :, place] -= _values(take, [self.origins[channel]], frames)
         if absent := [camera for camera in self.cameras if camera not in take.films]:
             raise Undefined(f"it has no video of {absent[0]}")
-        seen = [self.encoder.features(take.films[camera], take.length, self.fps, frames) for camera in self.cameras]
+        seen = [self.encoder.features(take.films[camera], self.fps, frames) for camera in self.cameras]
         return np.hstack([now, now - before]), np.hstack([now[:, :0], *seen]), chunks.reshape(len(frames), -1)
 
 

@@ -35,11 +35,12 @@ class Encoder:
             raise CurateError(f"Cannot load the encoder {self.name}: {cause}. --cameras none does without.") from error
         return model.eval().to(self.device).to(memory_format=torch.channels_last)
 
-    def features(self, film: Film, length: int, fps: float, frames: np.ndarray) -> np.ndarray:
-        """(frames, n), for an episode of that length."""
+    def features(self, film: Film, fps: float, frames: np.ndarray) -> np.ndarray:
+        """(frames, n)."""
+        length = film.length
         count = min(length, max(FEWEST, round(PER_SECOND * length / fps)))
         encoded = np.linspace(0, length - 1, count).round().astype(int)
-        key = self.name, SIZE, film.content_key(), length, count
+        key = self.name, SIZE, film.content_key, length, count
         values = cached("features", key, lambda: self._encode(film, encoded)).astype(np.float32)
         place = np.interp(frames, encoded, np.arange(count))
         share = (place % 1)[:, None].astype(np.float32)
