@@ -10,7 +10,7 @@ import curate
 from curate.commands.workspace import open_workspace
 from curate.dataset.pictures import films
 from tests import videos
-from tests.builders import build, so101_episodes
+from tests.builders import SO_NAMES, build, so101_episodes
 from tests.support import cli, data_files, edit_json, edit_parquet, file_bytes, frames, shared
 
 pytest.importorskip("torch")
@@ -61,12 +61,14 @@ def test_labels_anchors_and_selection(flawed, tmp_path):
     by_frame = frames(flawed).to_pandas().groupby("episode_index")["curate.frame_influence"]
     assert by_frame.min().max() < 0.9  # no anchor matches itself
     assert by_frame.std().min() > 0
+    (flawed / "meta/curate.json").unlink()
     assert curate.label(flawed, "influence").attrs["labels"]["influence"]["groups"][0]["edges"] == edges
 
     kept = curate.select(flawed, by="influence", top="50%", output=tmp_path / "best")
     assert list(kept.episode_index) == sorted([*range(10), *found[10:].nlargest(7, "influence").index])
     assert len(curate.select(tmp_path / "best", by="influence", top=1)) == 11
     assert curate.drop(flawed, "influence")["labels"] == ["influence", "frame_influence"]
+    assert not [key for key in frames(flawed).column_names if "influence" in key]
 
 
 def test_the_plain_recipe_is_the_mean_of_the_frames_best_cosines(tmp_path):
@@ -104,7 +106,10 @@ def test_the_plain_recipe_is_the_mean_of_the_frames_best_cosines(tmp_path):
     np.testing.assert_allclose(
         found(match="mean"), [torch.cat(cosines(n, range(3)), 1).mean() for n in range(24)], atol=0.02
     )
-    signed = [best(n, range(3)).mean() - best(n, BAD[:2]).mean() for n in range(24)]
+    signed = [
+        best(n, range(3)).mean() - torch.stack([(unit[n] @ unit[bad].T).amax(dim=1) for bad in BAD[:2]]).mean()
+        for n in range(24)
+    ]
     np.testing.assert_allclose(found(avoid=BAD[:2]), signed, atol=0.02)
     assert model.training
 
@@ -140,7 +145,7 @@ def test_a_task_without_an_anchor_is_not_ranked_as_bad(tmp_path, caplog):
     assert set(found.influence_level[24:32]) == {0, 1, 2, 3}
     for group in (found.influence[24:32], found.influence[32:]):
         assert group.median() == pytest.approx(found.influence[10:24].median(), abs=1e-6)
-    assert "No other anchor has the task of 9 episodes" in caplog.text
+    assert "No anchor has the task of 9 episodes" in caplog.text
 
 
 def test_avoiding_a_failure_lowers_those_like_it(flawed):
@@ -210,6 +215,7 @@ def test_pictures_are_the_episodes_own_frames():
         ({"cameras": "top"}, "no footage of top"),
         ({"stride": 0}, "--stride"),
         ({"device": "abacus"}, "device"),
+        ({"name": "frame_x"}, "reserved"),
         ({"name": "jerk"}, "reserved"),
         ({"policy": torch.nn.Linear(1, 1), "steps": None}, "two methods"),
     ],
@@ -256,3 +262,30 @@ def test_images_inside_parquet_are_read_and_stay_cached_when_labels_are_written(
     curate.score(root, "jerk")
     assert list(film().pictures(np.array([0, 7]), 4)[:, 0, 0, 0]) == [40, 47]
     assert film().content_key == key
+
+
+def test_an_avoided_episode_does_not_gain(flawed):
+    assert influence(flawed, avoid=[15], method="qoq").influence.idxmin() == 15
+
+
+@pytest.mark.parametrize("edit", ["merge", "anchor"])
+def test_scores_that_no_longer_compare_are_undefined(flawed, tmp_path, edit):
+    influence(flawed, avoid=[13], output=tmp_path / "other")
+    influence(flawed)
+    if edit == "merge":
+        shutil.copy(data_files(tmp_path / "other")[-1], data_files(flawed)[-1])
+        (flawed / "meta/curate.json").unlink()
+    else:
+        edit_parquet(data_files(flawed)[0], lambda table: table.set_column(2, "action", table["observation.state"]))
+    assert (curate.show(flawed)[["influence_level", "frame_influence_level"]] == -2).all(axis=None)
+    with pytest.raises(curate.CurateError, match="No episode"):
+        curate.select(flawed, by="influence", top=3)
+
+
+def test_an_outside_anchor_must_be_the_same_robot_and_its_trimmed_copies_are_known(tmp_path):
+    padded = [{key: np.pad(values, [(30, 0), (0, 0)], "edge") for key, values in e.items()} for e in so101_episodes(8)]
+    root = build(tmp_path / "set", padded)
+    curate.select(root, episodes="0-3", output=tmp_path / "trimmed", trim_idle="both")
+    assert influence(root, tmp_path / "trimmed").attrs["anchors"] == [0, 1, 2, 3]
+    with pytest.raises(curate.CurateError, match="own set-up"):
+        influence(root, build(tmp_path / "reversed", so101_episodes(4, seed=1), names=SO_NAMES[::-1]))

@@ -15,6 +15,7 @@ from curate.errors import CurateError
 from curate.feedback import counted, note
 from curate.labels.label import MARK, SUCCESS, Label
 from curate.labels.summary import shift
+from curate.robot.comparison import require_same_robot
 
 
 @tabular
@@ -42,7 +43,7 @@ def append(
         require_complete(base.dataset, base.rows)
         labels = {*base.label_keys, *other.label_keys}
         require_compatible(base.dataset, other.dataset, labels)
-        _require_same_robot(base, other)
+        require_same_robot(base.robot, other.robot, other.dataset.root)
         base.refresh()
         if not (pieces := _new_pieces(base, other, episodes)):
             results = collect(base, [name for name, label in base.labels.items() if not label.per_frame])
@@ -57,24 +58,6 @@ def append(
     if stale := sidecars(base.dataset.root):
         note(f"{', '.join(stale)} does not cover the new episodes, which get full weight. Write the weights again.")
     return results
-
-
-def _require_same_robot(base: Workspace, other: Workspace) -> None:
-    meanings = {(c.key, c.position): c for c in other.robot.channels if c.kind != "unknown"}
-    for channel in (channel for channel in base.robot.channels if channel.kind != "unknown"):
-        twin = meanings.get((channel.key, channel.position), channel)
-        if (twin.kind, twin.rate) != (channel.kind, channel.rate):
-            raise CurateError(
-                f"Where the dataset's {channel.key} has {channel}, that of {other.dataset.root} has {twin}. "
-                "Record the rollouts with the dataset's own set-up."
-            )
-    for ours, theirs in zip(base.robot.arms, other.robot.arms, strict=False):
-        units = [arm.joint_unit and arm.joint_unit.name for arm in (ours, theirs)]
-        if all(units) and units[0] != units[1]:
-            raise CurateError(
-                f"The dataset's joints are in {units[0]}, and those of {other.dataset.root} in {units[1]}. Convert "
-                "one or, if a reading is wrong, correct it with `curate inspect --joint-unit`."
-            )
 
 
 def _new_pieces(base: Workspace, other: Workspace, episodes: EpisodeList | None) -> list[Piece]:

@@ -44,8 +44,6 @@ def carry_labels(source: Workspace, pieces: Sequence[Piece], root: Path) -> None
         require_lengths(subset, pieces)
         carried = {name: _restricted(label, source, pieces, numbers) for name, label in source.labels.items()}
         for label in carried.values():
-            anchors = (numbers[episode] for episode in source.identities.find(label.anchors) if episode in numbers)
-            label.anchors = [subset.identities.reference(number) for number in anchors]
             subset.put(label)
         if trimmed.any():
             subset.rescore([label for label in carried.values() if _depends_on_the_ends(label)], trimmed)
@@ -80,9 +78,10 @@ def _restricted(label: Label, source: Workspace, pieces: Sequence[Piece], number
     keys = source.group_keys(label.binning.by)
     used = {POOL, *(keys[position] for position in positions)}  # the text of a dropped task must not travel
     groups = [group for group in label.groups if group["group"] in used]
-    return dataclasses.replace(
-        label, values=label.values[rows], levels=label.levels[rows], reasons=reasons, groups=groups
-    )
+    runs = None if label.runs is None else label.runs[positions]
+    restricted = dataclasses.replace(label, values=label.values[rows], levels=label.levels[rows], runs=runs)
+    restricted.reasons, restricted.groups = reasons, groups
+    return restricted
 
 
 def _keep_edges(subset: Workspace, label: Label, before: Label, trimmed: np.ndarray, keys: list[str]) -> None:

@@ -63,7 +63,7 @@ class Choice:
         if label and label.per_frame:
             raise CurateError(f"{label.name} varies by frame. Select by a label of whole episodes.")
         binning = label.binning if label else Binning("higher")
-        anchors = [at for at in space.anchors(label) if allowed[at] and space.success[at] is not False] if label else []
+        anchors = [at for at in label.anchors if allowed[at] and space.success[at] is not False] if label else []
         ranked = np.setdiff1d(np.flatnonzero(allowed & (label.levels >= 0 if label else sound)), anchors).tolist()
         if not ranked:
             return sorted(anchors)

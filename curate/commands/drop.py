@@ -7,7 +7,7 @@ from curate.dataset.locate import Source
 from curate.dataset.sidecar import sidecars
 from curate.dataset.signals import undeclared_columns
 from curate.errors import CurateError
-from curate.labels.label import INFLUENCE, PREFIX, SUCCESS, column_keys
+from curate.labels.label import INFLUENCE, PREFIX, SUCCESS, stored_keys
 from curate.labels.manifest import Manifest
 
 
@@ -34,7 +34,7 @@ def drop(
         ]
         space.read()
         backup = make_backup(space, names, everything=all)
-        removed = [key for name in names for key in column_keys(name)]
+        removed = [key for name in names for key in stored_keys(space.dataset.features, name)]
         panels = list(space.manifest.panels) if all else []
         weights = [file for file, ours in sidecars(space.dataset.root).items() if ours] if all else []
         for name in names:

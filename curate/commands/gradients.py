@@ -134,6 +134,10 @@ class Gradients:
         self.sketcher.whiten(batches(), (self.model.batch(take, frames[:1]) for take, frames in usable[:16]))
         return self.sketcher.state()
 
+    @property
+    def key(self) -> tuple:
+        return self._key, self.recipe.stride, self.recipe.draws
+
     def sketches(self, episodes: Episodes, title: str, again: bool = False) -> Iterator[tuple[int, Sketched | str]]:
         """By position: the sketches, or why there are none. `again` takes other, independent draws."""
 
@@ -152,7 +156,7 @@ class Gradients:
             except Undefined as reason:
                 yield position, str(reason)
                 continue
-            content = episodes.space.survey.ids[position]
+            content = episodes.ids_of(take.index)
             yield position, Sketched(content, take.index, take.task, frames, vectors.to(self.recipe.device).float())
 
 

@@ -13,7 +13,7 @@ from curate.episode_list import EpisodeList, format_episodes, parse_episodes
 from curate.errors import CurateError, require_choice
 from curate.extras import choose_device, require_extra
 from curate.feedback import counted, note
-from curate.labels.label import INFLUENCE, SUCCESS, is_reserved, require_writable
+from curate.labels.label import INFLUENCE, SUCCESS, is_reserved, require_writable, run_key
 
 if TYPE_CHECKING:
     from curate.commands.takes import Episodes, Panel
@@ -76,7 +76,7 @@ def score_influence(
         raise CurateError(
             "--steps, --cameras and --encoder are for the reference policy. Leave them out with --policy."
         )
-    if name != INFLUENCE and (is_reserved(name) or name == SUCCESS):
+    if name != INFLUENCE and (is_reserved(name) or name == SUCCESS or name.startswith("frame_")):
         raise CurateError(f"The name {name} is reserved. Choose another with --as.")
     seen = None if cameras is None else [camera for camera in _listed(cameras) if camera != "none"]
 
@@ -86,6 +86,8 @@ def score_influence(
     ):
         for each in (name, f"frame_{name}"):
             require_writable(each, INFLUENCE, space.dataset.features)
+        if run_key(name) in space.dataset.features and name not in space.producers:
+            raise CurateError(f"The dataset already has a column {run_key(name)}. Choose another name with --as.")
         space.read()
         space.screen()
         explained = [] if explain is None else parse_episodes(explain, space.rows.position)
@@ -96,7 +98,8 @@ def score_influence(
         if isinstance(policy, str | os.PathLike):
             for used in (space, anchors.space, avoided.space):
                 _require_loadable(used)
-        trusted = [episode for episode, content in space.identities.ids.items() if content in anchors.ids]
+        whole = Episodes(space, space.episodes)
+        trusted = [episode for episode in space.episodes if whole.ids_of(episode) & anchors.ids]
         _warn_of_weak_anchors(space, anchors, trusted)
 
         stride = stride or max(1, round(space.dataset.fps / SAMPLES_A_SECOND[policy is not None]))
@@ -104,8 +107,11 @@ def score_influence(
         plain, device = method == "qoq", choose_device(device)
         recipe = Recipe(policy, _listed(layers), plain, stride, draws, steps, seen, encoder, seed, device)
         gradients = Gradients(recipe, Episodes(space, set(space.episodes) - set(trusted)))
-        scores = Scores(space, gradients, anchors, avoided, method, match)
-        for label in scores.labels(name, trusted):
+        scores = Scores(space, gradients, anchors, avoided, trusted, method, match)
+        labels, stored = scores.labels(name), space.labels.get(name)
+        if explained and stored and not np.allclose(stored.values, labels[0].values, atol=1e-3, equal_nan=True):
+            note(f"These options give other scores than the stored {name}. To explain that, repeat the options it had.")
+        for label in labels:
             space.put_result(label)
         sanity = scores.sanity(trusted, name)
         results = publish(space, [name])

@@ -13,6 +13,7 @@ from curate.feedback import counted, note
 from curate.influence.matching import Match, Sketched, centring, match
 from curate.labels.label import INFLUENCE, Label
 from curate.labels.levels import Binning, positions_by, split_small
+from curate.labels.manifest import fingerprint
 from curate.labels.summary import FEWEST_TO_CORRELATE, TRACKS, rank_correlation
 
 REDRAWN = 40  # episodes that are scored a second time, with other draws
@@ -25,7 +26,14 @@ MOMENTS_APART_SECONDS = 0.5
 
 class Scores:
     def __init__(
-        self, space: Workspace, gradients: Gradients, anchors: Episodes, avoided: Episodes, method: str, how: str
+        self,
+        space: Workspace,
+        gradients: Gradients,
+        anchors: Episodes,
+        avoided: Episodes,
+        trusted: Sequence[int],
+        method: str,
+        how: str,
     ) -> None:
         self.space, self._gradients, self._panels, self._method, self._how = (
             space,
@@ -38,15 +46,18 @@ class Scores:
         self._matches = self._match(Episodes(space, space.episodes), again=False)
         count = len(space.episodes)
         self.values = np.array([self._matches[at][1].score if at in self._matches else np.nan for at in range(count)])
-        strangers = [at for at, (_, found) in self._matches.items() if not found.same_task]
-        large, pool = split_small(positions_by([fact.task for fact in space.facts], strangers), Binning("higher").bins)
-        ranked = np.array([content not in anchors.ids for content in space.survey.ids])
-        self._offsets = centring(self.values, ranked & ~np.isin(np.arange(count), strangers), [*large.values(), pool])
+        self._trusted = np.isin(space.rows.episodes, trusted)
+        ranked = np.flatnonzero(~np.isnan(self.values) & ~self._trusted)
+        strangers = [at for at in ranked.tolist() if not self._matches[at][1].same_task]
+        anchored, tasks = np.setdiff1d(ranked, strangers), positions_by([fact.task for fact in space.facts], strangers)
+        # Where every instruction is worded anew, no task has an anchor, and the pool is the real task.
+        large, pool = split_small(tasks, 1 if len(anchored) else Binning("higher").bins)
+        self._offsets = centring(self.values, anchored if len(anchored) else ranked, [*large.values(), pool])
         self.values += self._offsets
-        if self._offsets.any():
+        if strangers:
             note(
-                f"No other anchor has the task of {counted(len(strangers), 'episode')}. They are matched against all "
-                "anchors, and centred on the others' median. Add anchors of their task to rank them well."
+                f"No anchor has the task of {counted(len(strangers), 'episode')}. They are matched against all "
+                "anchors, and centred on the usual score. Add anchors of their task to rank them well."
             )
 
     def _match(self, episodes: Episodes, again: bool) -> dict[int, tuple[np.ndarray, Match]]:
@@ -65,13 +76,14 @@ class Scores:
         return found
 
     def _panel(self, panel: Episodes, again: bool) -> list[Sketched]:
-        sketches = self._gradients.sketches(panel, "Sketching the panel", again) if panel.numbers else ()
-        usable = [sketched for _, sketched in sketches if isinstance(sketched, Sketched)]
+        found = [each for _, each in self._gradients.sketches(panel, "Sketching", again)] if panel.numbers else []
+        usable = [sketched for sketched in found if isinstance(sketched, Sketched)]
         if len(usable) < len(panel.numbers) and not again:
-            note(f"Left out {counted(len(panel.numbers) - len(usable), 'episode')} of the panel that cannot be read.")
+            why = next((reason for reason in found if isinstance(reason, str)), "it holds a bad reading")
+            note(f"Left out {counted(len(panel.numbers) - len(usable), 'episode')} of the panel. For one, {why}.")
         return usable
 
-    def labels(self, name: str, trusted: Sequence[int]) -> list[Label]:
+    def labels(self, name: str) -> list[Label]:
         offsets = self.space.rows.offsets
         by_frame = np.full(offsets[-1], np.nan, np.float32)
         for position, (frames, found) in self._matches.items():
@@ -86,9 +98,10 @@ class Scores:
             "binning": Binning("higher"),
             "settings": settings,
         }
-        common |= {"anchors": [self.space.identities.reference(episode) for episode in trusted]}
+        made_by = fingerprint(self._gradients.key, *(sorted(panel.ids) for panel in self._panels), settings)
+        runs = np.where(self._trusted, -1, 1) * (1 + int(made_by[:5], 16))  # small enough to survive float32
         return [
-            Label(name, self.values.astype(np.float32), reasons=dict(self.reasons), **common),
+            Label(name, self.values.astype(np.float32), reasons=dict(self.reasons), runs=runs, **common),
             Label(f"frame_{name}", by_frame, per_frame=True, **common),
         ]
 
@@ -127,6 +140,8 @@ class Scores:
         fps, moments = self.space.dataset.fps, []
         for episode in episodes:
             if (position := self.space.rows.position[episode]) not in self._matches:
+                why = self.reasons.get(episode) or self.space.facts[position].fault
+                note(f"Episode {episode} has no influence: {why}.")
                 continue
             (frames, found), chosen = self._matches[position], []  # type: ignore[var-annotated]
             for at in np.argsort(found.by_frame):

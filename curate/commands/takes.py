@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from curate.commands.carrying import former_ids
 from curate.commands.panel import members
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.digests import Digests
@@ -17,6 +18,7 @@ from curate.dataset.pictures import Film, films
 from curate.episode_list import EpisodeList, parse_episodes
 from curate.errors import CurateError, did_you_mean
 from curate.influence.model import Take
+from curate.robot.comparison import require_same_robot
 
 Panel = EpisodeList | Source
 
@@ -30,7 +32,11 @@ class Episodes:
 
     @cached_property
     def ids(self) -> set[str]:
-        return {self.space.identities.ids[number] for number in self.numbers}
+        return {content for number in self.numbers for content in self.ids_of(number)}
+
+    def ids_of(self, number: int) -> set[str]:
+        """A trimmed copy is still the same episode."""
+        return {self.space.identities.ids[number], *former_ids(self.space, number)}
 
     @cached_property
     def _films(self) -> dict[str, dict[int, Film]]:
@@ -87,6 +93,7 @@ def resolve_panel(space: Workspace, panel: Panel, option: str) -> Episodes:
         raise CurateError(
             f"{option} {panel} runs at {other.dataset.fps:g} fps, and the dataset at {space.dataset.fps:g}."
         )
+    require_same_robot(space.robot, other.robot, other.dataset.root)
     other.screen()
     failed = {number for number, outcome in zip(other.episodes, other.success, strict=True) if outcome is False}
     succeeded = {number for number, outcome in zip(other.episodes, other.success, strict=True) if outcome}

@@ -32,6 +32,8 @@ from curate.labels.label import (
     is_reserved,
     producers,
     require_writable,
+    run_key,
+    stored_keys,
 )
 from curate.labels.levels import EVERYTHING, UNDEFINED, Binning, bin_episodes, bin_segments
 from curate.labels.manifest import Manifest, fingerprint
@@ -72,12 +74,13 @@ class Workspace:
         self.dataset, self._dry_run, self.output = dataset, dry_run, output
         self.manifest = Manifest.parse(dataset.optional_json(MANIFEST), dataset.root / MANIFEST)
         self.producers = producers(dataset.features)
-        self.label_keys = [key for name in self.producers for key in column_keys(name)]
+        self.label_keys = [key for name in self.producers for key in stored_keys(dataset.features, name)]
         self._columns = find_signal_columns(dataset)
         self._remembered = self.manifest.robot
         self.manifest.robot = merge_options(self._remembered, options)
         self.labels: dict[str, Label] = {}
         self._changed: set[str] = set()
+        self._voided: set[str] = set()
 
     @cached_property
     def robot(self) -> Robot:
@@ -91,7 +94,7 @@ class Workspace:
     ) -> None:
         """Survey the episodes and load the stored labels. Scorings and visitors run in the same pass."""
         features = self.dataset.features
-        keys = {key: is_per_frame(features, name) for name in self.producers for key in column_keys(name)}
+        keys = {key: is_per_frame(features, name) for name in self.producers for key in stored_keys(features, name)}
         stored = StoredColumns([key for key in keys if not keys[key]], [key for key in keys if keys[key]])
         self.survey = self._survey(scorings, [stored, *visitors], {**stored.widths, **(widths or {})})
         self.rows, self.facts = self.survey.rows, self.survey.facts
@@ -100,7 +103,10 @@ class Workspace:
         for name in self.producers:
             values, levels = map(stored.values, column_keys(name))
             self.labels[name] = Label.stored(name, features, values, levels, self.manifest.labels.get(name, {}))
+            if run_key(name) in stored_keys(features, name):
+                self.labels[name].runs = np.nan_to_num(stored.values(run_key(name))).astype(np.int64)
         self._forget_edited_episodes()
+        self._forget_incomparable_runs()
         for scoring in scorings:
             self._keep(scoring)
 
@@ -136,6 +142,21 @@ class Workspace:
             if label.producer != MARK and self._edited.any():
                 self._undefine(label, self._edited)
                 label.inputs = label.population = None
+
+    def _forget_incomparable_runs(self) -> None:
+        """Scores that are relative to a panel hold only among themselves, and only while it stays as it was."""
+        for name, label in self.labels.items():
+            if label.runs is None:
+                continue
+            merged = len(set(np.abs(label.runs[label.runs != 0]).tolist())) > 1
+            if merged or self._edited[label.runs < 0].any():
+                cause = "it comes from several runs" if merged else "its anchor was edited"
+                note(f"The stored {name} is undefined, since {cause}. Score it again.")
+                label.runs[:] = 0
+                for each in filter(None, (label, self.labels.get(f"frame_{name}"))):
+                    self._undefine(each, np.ones(len(self.episodes), bool))
+                    each.population = None
+                    self._voided.add(each.name)
 
     def _undefine(self, label: Label, episodes: np.ndarray) -> None:
         where = np.repeat(episodes, self.rows.lengths) if label.per_frame else episodes
@@ -194,10 +215,6 @@ class Workspace:
             return [f"{by} = {value}" for value in map(str, self.labels[by].values)]
         return [EVERYTHING] * len(self.facts)
 
-    def anchors(self, label: Label) -> set[int]:
-        """By position."""
-        return {self.rows.position[episode] for episode in self.identities.find(label.anchors) if episode is not None}
-
     def fresh_levels(self, label: Label) -> tuple[np.ndarray, list[dict]]:
         if label.producer == MARK:  # the user's own value holds whatever the motion looks like
             eligible = np.array([outcome is not False for outcome in self.success])
@@ -205,14 +222,14 @@ class Workspace:
             eligible = np.array([not reason for reason in self.unranked])
         keys = self.group_keys(label.binning.by)
         if label.per_frame:
-            return bin_segments(label.values, self.rows.offsets, eligible, keys, label.binning, self.anchors(label))
-        return bin_episodes(label.values, eligible, keys, label.binning, self.anchors(label))
+            return bin_segments(label.values, self.rows.offsets, eligible, keys, label.binning, label.anchors)
+        return bin_episodes(label.values, eligible, keys, label.binning, label.anchors)
 
     def _population(self, label: Label) -> str:
         return fingerprint(self._inputs, self.success, self.group_keys(label.binning.by))
 
     def is_current(self, label: Label) -> bool:
-        if label.producer != MARK and self._edited.any():
+        if label.name in self._voided or (label.producer != MARK and self._edited.any()):
             return False
         return label.population == self._population(label) or np.array_equal(label.levels, self.fresh_levels(label)[0])
 

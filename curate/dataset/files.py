@@ -1,5 +1,6 @@
 """Reading and writing single files, with errors that name the file."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import xxhash
 
 from curate.errors import CurateError
 
@@ -77,6 +79,14 @@ def link_or_copy(source: Path, target: Path) -> None:
         os.link(source.resolve(), target)
     except OSError:  # another file system
         shutil.copyfile(source, target)
+
+
+def digest(path: Path) -> str | None:
+    """Of the content, so that it holds for a copy too. None if there is no such file."""
+    if not path.exists():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
 def stamp(path: Path) -> Stamp:

@@ -4,20 +4,25 @@ import io
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 import xxhash
 
+from curate.cache import cached
 from curate.dataset.columns import Rows
-from curate.dataset.files import reading
+from curate.dataset.files import Stamp, digest, reading, stamp
 from curate.dataset.footage import video_files
 from curate.dataset.layout import Dataset
 from curate.errors import CurateError, Undefined
 
-HASHED_BYTES = 1 << 18  # from each end of a file; its index, which lists every frame's size, lies at one of them
+
+@cache
+def _digest(path: Path, as_of: Stamp) -> str:
+    """A file is read whole only once, however many runs ask."""
+    return str(cached("files", (str(path), as_of), lambda: np.array(digest(path))))
 
 
 @dataclass(frozen=True)
@@ -35,11 +40,7 @@ class Film:
             with suppress(KeyError, TypeError):
                 some = np.unique(np.linspace(0, self.length - 1, 5).astype(int))
                 return self.camera, xxhash.xxh3_64_hexdigest(b"".join(self._images(some)))
-        size = self.path.stat().st_size
-        with self.path.open("rb") as file:
-            head = file.read(HASHED_BYTES)
-            file.seek(max(0, size - HASHED_BYTES))
-            return self.camera, size, xxhash.xxh3_64_hexdigest(head + file.read()), self.start
+        return self.camera, _digest(self.path.resolve(), stamp(self.path)), self.start
 
     def pictures(self, frames: np.ndarray, size: int) -> np.ndarray:
         """Those frames, which rise, as (frames, size, size, 3) RGB."""

@@ -5,16 +5,13 @@ target. Before the journal exists the dataset is untouched; after that, any late
 need no space. At no moment is a file absent or half-written.
 """
 
-import hashlib
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import xxhash
-
-from curate.dataset.files import list_files, read_json, write_json
+from curate.dataset.files import digest, list_files, read_json, write_json
 from curate.errors import CurateError
 from curate.feedback import note
 
@@ -90,8 +87,8 @@ def transaction(root: Path, last_check: Callable[[], None], delete: Collection[s
                 if (root / name).exists():
                     shutil.copymode(root / name, staging / name)
             journal = {
-                "replace": {name: _digest(root / name) for name in staged},
-                "delete": {name: _digest(root / name) for name in delete},
+                "replace": {name: digest(root / name) for name in staged},
+                "delete": {name: digest(root / name) for name in delete},
             }
             write_json(staging / "journal.new", journal)
             _flush(staging / "journal.new")
@@ -124,9 +121,9 @@ def _recover(root: Path) -> None:
     for name in [*replace, *delete]:
         _require_inside(root, root / name)
         _require_inside(root, root / STAGING / name)
-    pending = {name: digest for name, digest in replace.items() if (root / STAGING / name).exists()}
-    doomed = {name: digest for name, digest in delete.items() if (root / name).exists()}
-    edited = {name for name, digest in (pending | doomed).items() if _digest(root / name) != digest}
+    pending = {name: then for name, then in replace.items() if (root / STAGING / name).exists()}
+    doomed = {name: then for name, then in delete.items() if (root / name).exists()}
+    edited = {name for name, then in (pending | doomed).items() if digest(root / name) != then}
     if edited and len(pending) == len(replace):
         _apply(root, (), ())
         note("Discarded an interrupted write: the dataset has been edited since.")
@@ -156,14 +153,6 @@ def _require_replaceable(root: Path, name: str) -> None:
         raise PermissionError(f"{folder} is read-only")
     if folder.stat().st_dev != (root / WORK).stat().st_dev:
         raise CurateError(f"{folder} is on another file system than {root}, so it cannot be replaced in one step.")
-
-
-def _digest(path: Path) -> str | None:
-    """By content, so that a journal still holds in a copy of the dataset."""
-    if not path.exists():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
 def _flush(path: Path) -> None:

@@ -1,5 +1,6 @@
 """lerobot's checkpoints as models: their own processors, and their training loss on shared draws."""
 
+import re
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -184,6 +185,8 @@ def _checkpoint(source: str) -> Path:
     """A training run's folder stands for its last checkpoint."""
     folder = Path(source).expanduser()
     if not folder.is_dir():
+        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
+            raise FileNotFoundError("there is no such folder")
         from huggingface_hub import snapshot_download
 
         folder = Path(snapshot_download(source, allow_patterns=["*.json", "*.safetensors"]))

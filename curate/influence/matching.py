@@ -17,7 +17,7 @@ BLOCK = 1024  # frames matched at a time
 
 @dataclass
 class Sketched:
-    id: str
+    ids: set[str]
     index: int
     task: str
     frames: np.ndarray
@@ -33,10 +33,9 @@ class Match:
     same_task: bool
 
 
-def _peers(episode: Sketched, panel: Sequence[Sketched]) -> tuple[list[Sketched], bool]:
-    others = [member for member in panel if member.id != episode.id]
-    alike = [member for member in others if member.task == episode.task]
-    return alike or others, bool(alike)
+def _peers(episode: Sketched, panel: Sequence[Sketched]) -> tuple[Sequence[Sketched], bool]:
+    alike = [member for member in panel if member.task == episode.task]
+    return alike or panel, bool(alike)
 
 
 @dataclass
@@ -71,13 +70,13 @@ def match(
     episode: Sketched, anchors: Sequence[Sketched], avoided: Sequence[Sketched], method: str, how: str
 ) -> Match | None:
     """None if the episode is the only anchor."""
-    peers, same_task = _peers(episode, anchors)
+    peers, same_task = _peers(episode, [anchor for anchor in anchors if not anchor.ids & episode.ids])
     if not peers:
         return None
     good = _Cosines.of(episode, peers)
     by_frame, ending = good.mean if how == "mean" else good.best.max(axis=1), good.ending
     if failures := _peers(episode, avoided)[0]:
-        # Every failure weighs the same, and together they weigh as much as the anchors.
+        # Every failure weighs the same, and together they weigh as much as the anchors. Each matches itself too.
         bad = _Cosines.of(episode, failures)
         if how == "max" and method == "qoq":
             by_frame = good.best.mean(axis=1)
@@ -91,10 +90,9 @@ def match(
     return Match(by_frame, float(score), numbers[nearest], good.place[np.arange(len(nearest)), nearest], same_task)
 
 
-def centring(scores: np.ndarray, anchored: np.ndarray, groups: Sequence[Sequence[int]]) -> np.ndarray:
-    """What to add so that a group whose task has no anchor has the anchored episodes' median, and not a worse one."""
-    offsets, known = np.zeros(len(scores)), ~np.isnan(scores)
-    for group in groups if (anchored & known).any() else ():
-        if own := [position for position in group if known[position]]:
-            offsets[own] = np.median(scores[anchored & known]) - np.median(scores[own])
+def centring(scores: np.ndarray, usual: np.ndarray, groups: Sequence[Sequence[int]]) -> np.ndarray:
+    """What to add so that each group has the median of the `usual` episodes, and not a worse one."""
+    offsets = np.zeros(len(scores))
+    for group in map(list, filter(None, groups)):
+        offsets[group] = np.median(scores[usual]) - np.median(scores[group])
     return offsets

@@ -116,7 +116,8 @@ class ReferencePolicy(Model):
         if self.components.numel():
             pixels = ((raw - self.centre.data.cpu()) / self.scale.data.cpu()).split(self.sizes, 1)[1]
             variances, directions = (
-                part[..., -self.components.shape[1] :] for part in torch.linalg.eigh(pixels.T.cov(correction=0))
+                part[..., -self.components.shape[1] :]
+                for part in torch.linalg.eigh(pixels.double().T.cov(correction=0))
             )
             self.components.data[:] = directions / (variances + 1e-3).sqrt()
         fit(self.policy, *self._normalised(raw), steps)

@@ -49,6 +49,9 @@ class Sketcher:
             raise CurateError("Those layers have no linear or convolutional weights. Choose others with --layers.")
         for parameter in model.parameters():
             parameter.requires_grad_(parameter in chosen)
+        with torch.enable_grad():
+            if not self.losses(trial).requires_grad:
+                raise CurateError("Those layers do not affect the training loss. Choose others with --layers.")
         self.factoring = Factoring(layers, lambda: self.losses(trial)) if layers else None
         self.layers: list[Layer] = self.factoring.layers if self.factoring else []
         done = {

@@ -36,7 +36,8 @@ class Label:
     settings: dict[str, Any] = field(default_factory=dict)  # those that are not the default
     groups: list[dict] = field(default_factory=list)
     reasons: dict[int, str] = field(default_factory=dict)  # why the producer had no value, by episode
-    anchors: list[dict] = field(default_factory=list)  # trusted episodes: they get levels, but do not set the edges
+    # For a score that is relative to a panel: the number of the run that gave each value, negative on the panel.
+    runs: np.ndarray | None = None
     approximate: bool = False
     inputs: str | None = None  # fingerprint of what the values came from
     population: str | None = None  # and of what the levels came from
@@ -56,17 +57,22 @@ class Label:
         ranking = {"level_of": PREFIX + self.name, "bins": self.binning.bins, "by": self.binning.by, "per": per}
         ranking |= {"prompt": True} if self.binning.prompt else {}
         value_key, level_key = column_keys(self.name)
-        return [
+        columns = [
             Column(value_key, values, self.per_frame, meaning),
             Column(level_key, self.levels, self.per_frame, ranking),
         ]
+        if self.runs is not None:
+            columns.append(Column(run_key(self.name), self.runs, False, {"run_of": value_key, "per": "episode"}))
+        return columns
+
+    @property
+    def anchors(self) -> set[int]:
+        """The trusted episodes, by position. They get levels, but do not set the edges."""
+        return set() if self.runs is None else set(np.flatnonzero(self.runs < 0).tolist())
 
     def entry(self) -> dict[str, Any]:
         reasons = {str(episode): reason for episode, reason in self.reasons.items()}
-        kept = {
-            name: getattr(self, name)
-            for name in ("settings", "anchors", "approximate", "inputs", "population", "groups")
-        }
+        kept = {name: getattr(self, name) for name in ("settings", "approximate", "inputs", "population", "groups")}
         return kept | {"reasons": reasons}
 
     @classmethod
@@ -80,13 +86,21 @@ class Label:
         label.per_frame, label.levels = is_per_frame(features, name), levels
         label.settings, label.groups = settings_of(features, name), entry.get("groups", [])
         label.reasons = {int(episode): reason for episode, reason in entry.get("reasons", {}).items()}
-        label.anchors, label.approximate = entry.get("anchors", []), bool(entry.get("approximate"))
+        label.approximate = bool(entry.get("approximate"))
         label.inputs, label.population = entry.get("inputs"), entry.get("population")
         return label
 
 
 def column_keys(name: str) -> tuple[str, str]:
     return PREFIX + name, f"{PREFIX}{name}_level"
+
+
+def run_key(name: str) -> str:
+    return f"{PREFIX}{name}_run"
+
+
+def stored_keys(features: Mapping[str, Any], name: str) -> list[str]:
+    return [*column_keys(name), *[run_key(name)] * ("run_of" in _info(features, run_key(name)))]
 
 
 def _info(features: Mapping[str, Any], key: str) -> dict[str, Any]:
