@@ -172,7 +172,9 @@ def test_a_degenerate_ranking_is_called_that(tmp_path, caplog):
     assert "degenerate" in caplog.text
 
 
-def test_cameras_are_seen_and_an_episode_without_its_video_is_undefined(tmp_path, monkeypatch):
+@pytest.fixture
+def filmed(tmp_path, monkeypatch):
+    """A dataset with a camera, and the empty folder for its videos. Encoders get random weights."""
     import timm
 
     create = timm.create_model
@@ -180,6 +182,20 @@ def test_cameras_are_seen_and_an_episode_without_its_video_is_undefined(tmp_path
     root = build(tmp_path / "set", so101_episodes(11, length=(40, 41)), version="v2.1")
     edit_json(root / "meta/info.json", lambda info: info["features"].update(front={"dtype": "video"}))
     (folder := root / "videos/chunk-000/front").mkdir(parents=True)
+    return root, folder
+
+
+def test_a_camera_that_shows_only_black_does_not_spoil_the_scores(filmed):
+    root, folder = filmed
+    videos.write_video(folder / "episode_000000.mp4", [0 * picture for picture in videos.pictures(40)], "mpeg4")
+    for number in range(1, 11):
+        shutil.copy(folder / "episode_000000.mp4", folder / f"episode_{number:06d}.mp4")
+    found = influence(root, "0-3", encoder="resnet18").influence
+    assert found.notna().all() and found.is_unique
+
+
+def test_cameras_are_seen_and_an_episode_without_its_video_is_undefined(filmed, monkeypatch):
+    root, folder = filmed
     videos.write_video(folder / "episode_000000.mp4", videos.pictures(40), "mpeg4")
     for number in range(1, 8):
         shutil.copy(folder / "episode_000000.mp4", folder / f"episode_{number:06d}.mp4")
