@@ -1,13 +1,12 @@
 """The push command and its output."""
 
-import json
 from typing import Any
 
 import click
 
 import curate
 from curate.cli import options
-from curate.cli.text import say
+from curate.cli.text import print_json, say
 from curate.feedback import counted
 
 MOST_NAMES = 8  # a dry run lists them all
@@ -31,7 +30,7 @@ def push(as_json: bool, **arguments: Any) -> None:
     """
     result = curate.push(**arguments)
     if as_json:
-        return click.echo(json.dumps(result))
+        return print_json(result)
     dry_run = result["dry_run"]
     state = "new, " * result["created"] + ("private" if result["private"] else "public")
     say(f"{result['url']} ({state}), branch {result['branch']}", bold=True)

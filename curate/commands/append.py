@@ -46,7 +46,7 @@ def append(
         require_same_robot(base.robot, other.robot, other.dataset.root)
         base.refresh()
         if not (pieces := _new_pieces(base, other, episodes)):
-            results = collect(base, [name for name, label in base.labels.items() if not label.per_frame])
+            results = collect(base, list(base.episode_labels))
             results.written, results.details = base.output and base.save(), {"added": {}, "moves": []}
             return results
         with revised_copy(base.dataset, dry_run, base.output) as root:
@@ -117,7 +117,7 @@ def _relabel(grown: Workspace, base: Workspace, other: Workspace, pieces: list[P
     origins = grown.manifest.origins
     latest = 1 + max((entry.get("round", 0) for entry in origins.values()), default=0)
     origins |= {str(added[piece.episode]): origin(other, piece) | {"round": latest} for piece in pieces}
-    results = publish(grown, [name for name, label in grown.labels.items() if not label.per_frame])
+    results = publish(grown, list(grown.episode_labels))
     rounds = np.array([origins.get(str(episode), {}).get("round", 0) for episode in grown.episodes])
     moves = [_moves(base.labels[label.name], label, rounds) for label in results.labels if label.producer != MARK]
     results.details |= {"added": added, "round": latest, "moves": moves}

@@ -20,7 +20,7 @@ def label_section(space: Workspace, repo_id: str) -> str:
         "|---|---|---|---|---|---|---|---|",
         *(f"| {' | '.join(map(escaped, _row(label)))} |" for label in space.labels.values()),
     ]
-    by_episode = [label for label in space.labels.values() if not label.per_frame]
+    by_episode = space.episode_labels.values()
     example = next((label for label in by_episode or space.labels.values() if label.name.isidentifier()), None)
     if example:
         key, best = column_keys(example.name)[1], int(example.levels.max())

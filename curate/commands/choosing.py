@@ -85,9 +85,8 @@ class Choice:
 
 def _columns(space: Workspace) -> dict[str, np.ndarray]:
     columns: dict[str, np.ndarray] = {}
-    for label in space.labels.values():
-        if not label.per_frame:
-            columns |= {label.name: label.values, f"{label.name}_level": label.levels}
+    for name, label in space.episode_labels.items():
+        columns |= {name: label.values, f"{name}_level": label.levels}
     if any(outcome is not None for outcome in space.success):
         columns[SUCCESS] = np.array(space.success, dtype=float)
     tasks = np.array([fact.task for fact in space.facts])

@@ -7,7 +7,7 @@ from curate.dataset.locate import Source
 from curate.dataset.sidecar import sidecars
 from curate.dataset.signals import undeclared_columns
 from curate.errors import CurateError
-from curate.labels.label import INFLUENCE, PREFIX, SUCCESS, stored_keys
+from curate.labels.label import INFLUENCE, PER_FRAME, PREFIX, SUCCESS, stored_keys
 from curate.labels.manifest import Manifest
 
 
@@ -30,7 +30,7 @@ def drop(
         names += [
             frames
             for name in names
-            if (frames := f"frame_{name}") not in names and space.producers.get(frames) == INFLUENCE
+            if (frames := PER_FRAME + name) not in names and space.producers.get(frames) == INFLUENCE
         ]
         space.read()
         backup = make_backup(space, names, everything=all)

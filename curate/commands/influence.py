@@ -13,7 +13,7 @@ from curate.episode_list import EpisodeList, format_episodes, parse_episodes
 from curate.errors import CurateError, require_choice
 from curate.extras import choose_device, require_extra
 from curate.feedback import counted, note
-from curate.labels.label import INFLUENCE, SUCCESS, is_reserved, require_writable, run_key
+from curate.labels.label import INFLUENCE, PER_FRAME, SUCCESS, is_reserved, require_writable, run_key
 
 if TYPE_CHECKING:
     from curate.commands.takes import Episodes, Panel
@@ -52,9 +52,8 @@ def score_influence(
     weakest moments of the episodes in `explain`, which writes nothing.
     """
     require_extra("torch", "torch")
-    os.environ.setdefault(
-        "OMP_WAIT_POLICY", "PASSIVE"
-    )  # beside other work, spinning threads make torch ten times slower
+    # Beside other work, spinning threads make torch ten times slower.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from curate.commands.gradients import Gradients, Recipe
     from curate.commands.influence_labels import Scores
     from curate.commands.takes import Episodes, resolve_panel
@@ -76,7 +75,7 @@ def score_influence(
         raise CurateError(
             "--steps, --cameras and --encoder are for the reference policy. Leave them out with --policy."
         )
-    if name != INFLUENCE and (is_reserved(name) or name == SUCCESS or name.startswith("frame_")):
+    if name != INFLUENCE and (is_reserved(name) or name == SUCCESS or name.startswith(PER_FRAME)):
         raise CurateError(f"The name {name} is reserved. Choose another with --as.")
     seen = None if cameras is None else [camera for camera in _listed(cameras) if camera != "none"]
 
@@ -84,7 +83,7 @@ def score_influence(
         open_workspace(dataset, dry_run or explain is not None, output, videos=seen != []) as space,
         _restoring(policy),
     ):
-        for each in (name, f"frame_{name}"):
+        for each in (name, PER_FRAME + name):
             require_writable(each, INFLUENCE, space.dataset.features)
         if run_key(name) in space.dataset.features and name not in space.producers:
             raise CurateError(f"The dataset already has a column {run_key(name)}. Choose another name with --as.")
@@ -113,7 +112,7 @@ def score_influence(
             note(f"These options give other scores than the stored {name}. To explain that, repeat the options it had.")
         for label in labels:
             space.put_result(label)
-        sanity = scores.sanity(trusted, name)
+        sanity = scores.sanity(name)
         results = publish(space, [name])
     results.details |= {"anchors": trusted, "sanity": sanity, "weakest": scores.weakest(explained)}
     return results
@@ -154,5 +153,5 @@ def _warn_of_weak_anchors(space: Workspace, anchors: "Episodes", trusted: Sequen
         raise CurateError("The anchor is the whole dataset, so nothing is left to rank. Trust 10 to 20 episodes.")
     if len(anchors.numbers) < 10:
         note(f"The anchor has {counted(len(anchors.numbers), 'episode')}. Under 10 rank less reliably.")
-    if doubtful := np.array(trusted, int)[[bool(space.unranked[space.rows.position[e]]) for e in trusted]].tolist():
+    if doubtful := [episode for episode in trusted if space.unranked[space.rows.position[episode]]]:
         note(f"The anchor includes episodes that failed or cannot be ranked: {format_episodes(doubtful, 12)}.")

@@ -11,7 +11,7 @@ from curate.commands.workspace import Workspace
 from curate.errors import CurateError
 from curate.feedback import counted, note
 from curate.influence.matching import Match, Sketched, centring, match
-from curate.labels.label import INFLUENCE, Label
+from curate.labels.label import INFLUENCE, PER_FRAME, Label
 from curate.labels.levels import Binning, positions_by, split_small
 from curate.labels.manifest import fingerprint
 from curate.labels.summary import FEWEST_TO_CORRELATE, TRACKS, rank_correlation
@@ -35,13 +35,8 @@ class Scores:
         method: str,
         how: str,
     ) -> None:
-        self.space, self._gradients, self._panels, self._method, self._how = (
-            space,
-            gradients,
-            (anchors, avoided),
-            method,
-            how,
-        )
+        self.space, self._gradients, self._panels = space, gradients, (anchors, avoided)
+        self._method, self._how = method, how
         self.reasons: dict[int, str] = {}
         self._matches = self._match(Episodes(space, space.episodes), again=False)
         count = len(space.episodes)
@@ -102,17 +97,17 @@ class Scores:
         runs = np.where(self._trusted, -1, 1) * (1 + int(made_by[:5], 16))  # small enough to survive float32
         return [
             Label(name, self.values.astype(np.float32), reasons=dict(self.reasons), runs=runs, **common),
-            Label(f"frame_{name}", by_frame, per_frame=True, **common),
+            Label(PER_FRAME + name, by_frame, per_frame=True, **common),
         ]
 
-    def sanity(self, trusted: Sequence[int], name: str) -> dict[str, Any]:
+    def sanity(self, name: str) -> dict[str, Any]:
         space = self.space
-        ranked = np.array([at for at in self._matches if space.episodes[at] not in trusted], dtype=int)
+        ranked = np.array([at for at in self._matches if not self._trusted[at]], dtype=int)
         report: dict[str, Any] = {"correlations": {}, "draw_agreement": None, "degenerate": None}
         if len(ranked) < FEWEST_TO_CORRELATE:
             return report
         others = {label.name: label.values for label in space.labels.values() if label.producer.startswith("score:")}
-        if trusted:
+        if len(trusted := space.rows.episodes[self._trusted]):
             others[APART] = np.min([np.abs(space.rows.episodes - anchor) for anchor in trusted], axis=0)
         for key, values in {"length": space.rows.lengths, **others}.items():
             if len(known := ranked[~np.isnan(values[ranked])]) >= FEWEST_TO_CORRELATE:

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec
 import numpy as np
 
 from curate.commands.workspace import Workspace
-from curate.dataset.tasks import suffix, without_suffix
+from curate.dataset.tasks import without_suffix
 from curate.episode_list import format_episodes
 from curate.feedback import counted, note
 from curate.labels.label import MARK, Label
 from curate.labels.levels import UNDEFINED, UNRANKED
+from curate.labels.prompt import best_suffix_of
 from curate.labels.screening import FAILED
 from curate.labels.summary import caveats
 
@@ -118,7 +119,7 @@ def publish(space: Workspace, names: Sequence[str]) -> Results:
             "To record more episodes into this dataset, run `curate drop --all` first: lerobot cannot resume otherwise."
         )
     results = collect(space, names, written)
-    if best := suffix({name: each.binning.bins - 1 for name, each in space.labels.items() if each.binning.prompt}):
+    if best := best_suffix_of({name: label.binning for name, label in space.labels.items()}):
         texts = (space.dataset.tasks[number] for fact in space.facts for number in fact.task_numbers)
         results.details["prompts"] = [task + best for task in dict.fromkeys(map(without_suffix, texts))]
     return results

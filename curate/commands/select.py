@@ -53,12 +53,10 @@ def select(
         space.refresh()
         chosen = choice.apply(space)
         pieces = [_piece(space, position, trim_idle) for position in chosen]
-        if space.robot.clock.uses_timestamps and video_keys(space.dataset):
+        if space.robot.clock.uses_timestamps and video_keys(space.dataset.features):
             note("lerobot finds video frames by timestamp, and fails unless these irregular ones match the video.")
         first = space.stored_names(by) if by else []
-        results = collect(
-            space, list(dict.fromkeys([*first, *(n for n, each in space.labels.items() if not each.per_frame)]))
-        )
+        results = collect(space, list(dict.fromkeys([*first, *space.episode_labels])))
         if space.output:
             _write(space, pieces, space.output, format or space.dataset.version)
 

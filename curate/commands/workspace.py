@@ -24,6 +24,7 @@ from curate.feedback import counted, note
 from curate.labels.identity import Identities
 from curate.labels.label import (
     MARK,
+    PER_FRAME,
     PREFIX,
     SUCCESS,
     Label,
@@ -153,7 +154,7 @@ class Workspace:
                 cause = "it comes from several runs" if merged else "its anchor was edited"
                 note(f"The stored {name} is undefined, since {cause}. Score it again.")
                 label.runs[:] = 0
-                for each in filter(None, (label, self.labels.get(f"frame_{name}"))):
+                for each in filter(None, (label, self.labels.get(PER_FRAME + name))):
                     self._undefine(each, np.ones(len(self.episodes), bool))
                     each.population = None
                     self._voided.add(each.name)
@@ -162,6 +163,11 @@ class Workspace:
         where = np.repeat(episodes, self.rows.lengths) if label.per_frame else episodes
         label.values[where], label.levels[where] = np.nan, UNDEFINED
         label.reasons |= dict.fromkeys(self.rows.episodes[episodes].tolist(), OUTDATED)
+
+    @property
+    def episode_labels(self) -> dict[str, Label]:
+        """Those with one value for a whole episode."""
+        return {name: label for name, label in self.labels.items() if not label.per_frame}
 
     def stored_names(self, attr: str | Iterable[str]) -> list[str]:
         parts = [attr] if isinstance(attr, str) else attr
@@ -198,7 +204,7 @@ class Workspace:
         self.put(label)
 
     def require_grouping(self, by: str, option: str) -> str:
-        if by not in ("task", "none") and (by not in self.labels or self.labels[by].per_frame):
+        if by not in ("task", "none") and by not in self.episode_labels:
             raise CurateError(f"{option} takes task, none, or the name of a stored mark; got {by!r}.")
         return by
 

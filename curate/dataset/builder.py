@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from curate.dataset.arrays import chunks_to_matrix, is_vector, to_arrow, to_arrow_like
 from curate.dataset.files import read_jsonl, write_json, write_jsonl
-from curate.dataset.footage import numbers_in_name
+from curate.dataset.footage import numbers_in_name, video_keys
 from curate.dataset.frames import read_episodes
 from curate.dataset.layout import EPISODE_STATS_V2, EPISODES_V2, INFO, STATS, Dataset
 from curate.dataset.stats import Stats, Tally, combine
@@ -27,6 +27,10 @@ TEMPLATES = {
     True: {"data_path": f"data/{_V3}.parquet", "video_path": f"videos/{{video_key}}/{_V3}.mp4"},
     False: {"data_path": f"data/{_V2[0]}{_V2[1]}.parquet", "video_path": f"videos/{_V2[0]}{{video_key}}/{_V2[1]}.mp4"},
 }
+
+
+def index_feature(key: str) -> dict[str, Any]:
+    return {"dtype": "float32" if key == "timestamp" else "int64", "shape": [1], "names": None}
 
 
 class Builder(ExitStack):
@@ -163,7 +167,7 @@ class Builder(ExitStack):
         }
         if not self.base or len(info.get("splits") or ()) < 2:
             info["splits"] = {"train": f"0:{count}"}
-        videos = sum(feature.get("dtype") == "video" for feature in info["features"].values())
+        videos = len(video_keys(info["features"]))
         only_v2 = {"total_videos": count * videos, "total_chunks": -(-self._episode // self._chunk_files)}
         only_v3 = {"data_files_size_in_mb": DATA_FILE_MB, "video_files_size_in_mb": 200}
         if not self.base:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from curate.dataset.arrays import to_arrow
-from curate.dataset.builder import DATA_FILE_MB, Builder
+from curate.dataset.builder import DATA_FILE_MB, Builder, index_feature
 from curate.dataset.layout import INDEX_COLUMNS
 from curate.dataset.stats import describe
 
@@ -49,7 +49,7 @@ def create_dataset(
     for key in streams:
         (root / f"{key}.mp4").rename(builder.video_file(key, builder.rows))
     for key in INDEX_COLUMNS:
-        features[key] = {"dtype": "float32" if key == "timestamp" else "int64", "shape": [1], "names": None}
+        features[key] = index_feature(key)
     builder.finish({})
 
 

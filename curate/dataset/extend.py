@@ -60,7 +60,7 @@ def write_extended(
 ) -> None:
     """Fills `root` with the base's tables and all that is new. The new frames have no label columns yet."""
     standard = TEMPLATES[base.version == "v3.0"]
-    for kind in ("data_path", "video_path")[: 1 + bool(video_keys(base))]:
+    for kind in ("data_path", "video_path")[: 1 + bool(video_keys(base.features))]:
         if base.info.get(kind, standard[kind]) != standard[kind]:
             raise CurateError(
                 f"The dataset's {kind} is not lerobot's own, so new files have no sure place. "

@@ -1,15 +1,16 @@
 """Which file holds each episode's video. Files are found by listing, since path templates are often wrong."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from curate.dataset.files import list_files
 from curate.dataset.layout import Dataset
 
 
-def video_keys(dataset: Dataset) -> list[str]:
-    return [key for key, feature in dataset.features.items() if feature.get("dtype") == "video"]
+def video_keys(features: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    return [key for key, feature in features.items() if feature.get("dtype") == "video"]
 
 
 def numbers_in_name(path: Path) -> tuple[int, ...]:
@@ -19,7 +20,7 @@ def numbers_in_name(path: Path) -> tuple[int, ...]:
 
 def find_videos(dataset: Dataset, episodes: Iterable[int], names: Iterable[str]) -> dict[tuple[str, int], str | None]:
     """For each camera and episode, the name that holds its video. Of lookalikes, such as backups, the shortest."""
-    keys, size = video_keys(dataset), 2 if dataset.version == "v3.0" else 1
+    keys, size = video_keys(dataset.features), 2 if dataset.version == "v3.0" else 1
     videos = sorted((name for name in names if name.startswith("videos/")), key=len, reverse=True)
     held = {}
     for spelling in (lambda text: text.replace("_", ""), str):  # GR00T's demo has egoview in a folder ego_view
@@ -39,7 +40,7 @@ def video_files(dataset: Dataset, episodes: Iterable[int]) -> dict[str, dict[int
     """By camera and episode. Episodes whose file is absent are left out."""
     paths = [path for path in list_files(dataset.root / "videos") if path.suffix == ".mp4" and path.exists()]
     names = {path.relative_to(dataset.root).as_posix(): path for path in paths}
-    files: dict[str, dict[int, Path]] = {key: {} for key in video_keys(dataset)}
+    files: dict[str, dict[int, Path]] = {key: {} for key in video_keys(dataset.features)}
     for (key, episode), name in find_videos(dataset, episodes, names).items():
         if name:
             files[key][episode] = names[name]

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from curate.dataset.builder import Builder
+from curate.dataset.builder import Builder, index_feature
 from curate.dataset.columns import Piece, Rows
 from curate.dataset.files import list_files
 from curate.dataset.hub.card import with_section
@@ -38,8 +38,8 @@ def write_subset(
     gone = {*without, *absent_columns(source)}
     features: dict[str, Any] = {key: feature for key, feature in source.features.items() if key not in gone}
     for key in INDEX_COLUMNS:
-        fields.setdefault(key, pa.field(key, pa.float32() if key == "timestamp" else pa.int64()))
-        features.setdefault(key, {"dtype": "float32" if key == "timestamp" else "int64", "shape": [1], "names": None})
+        fields.setdefault(key, pa.field(key, index_feature(key)["dtype"]))
+        features.setdefault(key, index_feature(key))
     metadata = dict(stored.metadata or {})
     if version != "v3.0" and b"huggingface" in metadata:  # the datasets library of that time had no type called List
         metadata[b"huggingface"] = metadata[b"huggingface"].replace(b'"_type": "List"', b'"_type": "Sequence"')

@@ -1,6 +1,7 @@
 """lerobot's checkpoints as models: their own processors, and their training loss on shared draws."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -17,6 +18,7 @@ WEIGHTS = "model.safetensors"
 
 class _Adapter(Model):
     layers: tuple[str, ...]
+    optional_cameras = False
 
     def __init__(self, policy: Any, preprocessor: Any, draws: int) -> None:
         super().__init__()
@@ -39,6 +41,10 @@ class _Adapter(Model):
             )
         return self.preprocessor(batch)
 
+    def _draws(self, generator: torch.Generator, actions: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        times, noise = shared_draws(generator, self.draws, *actions.shape[1:])
+        return zip(times.to(actions), noise.to(actions), strict=True)
+
     def _open(self, root: Path) -> Any:
         from lerobot.datasets.factory import resolve_delta_timestamps
         from lerobot.datasets.lerobot_dataset import LeRobotDataset, LeRobotDatasetMetadata
@@ -59,8 +65,6 @@ class _Adapter(Model):
                 f"The policy's action has shape {config.action_feature.shape}, and {root}'s {shapes['action']}."
             )
         return LeRobotDataset("local/dataset", root, delta_timestamps=resolve_delta_timestamps(config, meta, renames))
-
-    optional_cameras = False
 
 
 def _mean_error(errors: Tensor, batch: dict[str, Any], masked: bool = True) -> Tensor:
@@ -98,9 +102,7 @@ class FlowExpert(_Adapter):
         actions, width, losses = self.policy.prepare_action(samples), samples["action"].shape[-1], []
         for layer in trunk["past_key_values"].layers:  # SmolVLA's steps leave their graph in the cache
             layer.keys, layer.values = layer.keys.detach(), layer.values.detach()
-        for time, noise in zip(
-            *(each.to(actions) for each in shared_draws(generator, self.draws, *actions.shape[1:])), strict=True
-        ):
+        for time, noise in self._draws(generator, actions):
             step = {"x_t": time * noise + (1 - time) * actions, "timestep": time.expand(len(actions))}
             errors = (self.policy.model.denoise_step(**trunk | step) - (noise - actions)).square()
             losses.append(_mean_error(errors[..., :width], samples))
@@ -120,9 +122,7 @@ class Diffusion(_Adapter):
     def losses(self, batch: Any, generator: torch.Generator) -> Tensor:
         (samples, condition), model, losses = batch, self.policy.diffusion, []
         actions = samples["action"]
-        for time, noise in zip(
-            *(each.to(actions) for each in shared_draws(generator, self.draws, *actions.shape[1:])), strict=True
-        ):
+        for time, noise in self._draws(generator, actions):
             steps, noise = (
                 (time * model.config.num_train_timesteps).long().expand(len(actions)),
                 noise.expand_as(actions),

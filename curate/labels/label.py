@@ -17,6 +17,7 @@ MARK = "mark"
 SUCCESS = "success"
 INFLUENCE = "influence"
 SEGMENT = "_segment"
+PER_FRAME = "frame_"  # before an influence label's name, for its values on each frame
 
 _SETTINGS = ("span", "tilt_axis", "window", "method", "match")
 _RESERVED = {"progress", "completion", "influence", "frame_influence", "reward", "return", "all", "roboeval"}

@@ -5,11 +5,15 @@ from typing import Any
 
 from curate.dataset.tasks import suffix
 from curate.labels.label import Label, binning_of, producers
+from curate.labels.levels import Binning
 
 
 def best_suffix(features: Mapping[str, Any]) -> str:
     """What to add to the task at inference. Empty if no label is in the prompts."""
-    binnings = {name: binning_of(features, name) for name in producers(features)}
+    return best_suffix_of({name: binning_of(features, name) for name in producers(features)})
+
+
+def best_suffix_of(binnings: Mapping[str, Binning]) -> str:
     return suffix({name: binning.bins - 1 for name, binning in binnings.items() if binning.prompt})
 
 

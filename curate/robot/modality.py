@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from curate.dataset.footage import video_keys
 from curate.robot.channels import Channel
 from curate.robot.reading import Robot
 
@@ -16,7 +17,7 @@ def modality(robot: Robot, features: Mapping[str, Mapping[str, Any]]) -> dict[st
         state |= {name: arm.channels_in(robot.space), f"{side}gripper": arm.parts.gripper}
         action |= {name: list(arm.commands.values()) or robot.actions * (not side)}
         action |= {f"{side}gripper": arm.gripper.commanded if arm.gripper else []}
-    cameras = [key for key, feature in features.items() if feature.get("dtype") == "video"]
+    cameras = video_keys(features)
     return {
         "state": _groups(state, [channel for channel in robot.channels if channel.role == "state"]),
         "action": _groups(action, [channel for channel in robot.channels if channel.role == "action"]),
