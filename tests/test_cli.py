@@ -113,3 +113,8 @@ def test_a_command_that_lacks_its_extra_says_how_to_install_it(v3, monkeypatch):
     monkeypatch.setattr("curate.extras.find_spec", lambda name: None)
     with pytest.raises(curate.CurateError, match=r"pip install '\.\[torch\]'"):
         curate.score_influence(v3, "0-3")
+
+
+def test_help_loads_nothing_heavy():
+    check = "import sys, curate.cli; assert not {'numpy', 'pyarrow', 'huggingface_hub'} & sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", check], check=True)
