@@ -6,8 +6,10 @@ import click
 
 import curate
 from curate.cli import options, render, render_influence, render_training
+from curate.cli.judge import judge
 from curate.cli.options import listed
 from curate.cli.push import push
+from curate.cli.report import report
 
 
 class InOrder(click.Group):
@@ -185,6 +187,10 @@ def influence(as_json: bool, **arguments: Any) -> None:
       curate influence --anchor clean_panel --explain 23
     """
     render_influence.summary(curate.score_influence.results(**arguments), as_json, arguments["explain"] is not None)
+
+
+app.add_command(judge)
+app.add_command(report)
 
 
 @app.command()

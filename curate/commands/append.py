@@ -3,6 +3,7 @@ from typing import Any
 import numpy as np
 
 from curate.commands.carrying import former_ids, origin, require_lengths
+from curate.commands.pair_tables import carried_pairs
 from curate.commands.results import Results, collect, publish, tabular
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.columns import Piece
@@ -117,7 +118,8 @@ def _relabel(grown: Workspace, base: Workspace, other: Workspace, pieces: list[P
     origins = grown.manifest.origins
     latest = 1 + max((entry.get("round", 0) for entry in origins.values()), default=0)
     origins |= {str(added[piece.episode]): origin(other, piece) | {"round": latest} for piece in pieces}
-    results = publish(grown, list(grown.episode_labels))
+    pairs = carried_pairs(other, {added[piece.episode]: piece for piece in pieces}, grown)
+    results = publish(grown, list(grown.episode_labels), pairs)
     rounds = np.array([origins.get(str(episode), {}).get("round", 0) for episode in grown.episodes])
     moves = [_moves(base.labels[label.name], label, rounds) for label in results.labels if label.producer != MARK]
     results.details |= {"added": added, "round": latest, "moves": moves}

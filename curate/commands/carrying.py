@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from curate.commands.pair_tables import carried_pairs
 from curate.commands.trainer import repo_id_of
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.columns import Piece
 from curate.errors import CurateError
-from curate.labels.label import INFLUENCE, MARK, Label
+from curate.labels.label import INFLUENCE, MARK, PROGRESS, Label, frames_name
 from curate.labels.levels import POOL, UNDEFINED, UNRANKED
 
 
@@ -47,6 +48,7 @@ def carry_labels(source: Workspace, pieces: Sequence[Piece], root: Path) -> None
             subset.put(label)
         if trimmed.any():
             subset.rescore([label for label in carried.values() if _depends_on_the_ends(label)], trimmed)
+            _complete_at_the_new_end(subset)
         subset.screen()
         for name, label in subset.labels.items():
             if label is not carried[name]:
@@ -61,11 +63,17 @@ def carry_labels(source: Workspace, pieces: Sequence[Piece], root: Path) -> None
         for piece, number in zip(pieces, subset.episodes, strict=True):
             earlier = source.manifest.origins.get(str(piece.episode), {})
             subset.manifest.origins[str(number)] = origin(source, piece) | {"round": earlier.get("round", 0)}
-        subset.save()
+        subset.save(side_files=carried_pairs(source, dict(zip(subset.episodes, pieces, strict=True)), subset))
 
 
 def _depends_on_the_ends(label: Label) -> bool:
-    return label.producer != MARK and (label.producer != INFLUENCE or "span" in label.settings)
+    return label.producer not in (MARK, PROGRESS) and (label.producer != INFLUENCE or "span" in label.settings)
+
+
+def _complete_at_the_new_end(subset: Workspace) -> None:
+    for name, label in subset.episode_labels.items():
+        if label.producer == PROGRESS and (by_frame := subset.labels.get(frames_name(name))):
+            subset.put(dataclasses.replace(label, values=by_frame.values[subset.rows.offsets[1:] - 1]))
 
 
 def _restricted(label: Label, source: Workspace, pieces: Sequence[Piece], numbers: dict[int, int]) -> Label:

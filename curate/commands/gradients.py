@@ -12,14 +12,14 @@ import xxhash
 
 from curate.cache import cached
 from curate.commands.takes import Episodes
-from curate.errors import CurateError, Undefined, did_you_mean
+from curate.dataset.take import Take
+from curate.errors import CurateError, Undefined
 from curate.extras import require_extra
 from curate.feedback import note, track
 from curate.influence.matching import Sketched
-from curate.influence.model import Take
 from curate.influence.reference import STEPS, Inputs, reference_policy
 from curate.influence.sketch import Sketcher, choose_modules
-from curate.vision.encoder import DEFAULT, Encoder
+from curate.vision.encoder import Encoder
 
 TRAINING_FRAMES = 100_000  # of a larger dataset, an even sample of the episodes is trained on
 WHITENING_EPISODES, WHITENING_BATCHES = 64, 16
@@ -88,15 +88,9 @@ class Gradients:
 
     def _reference(self) -> Any:
         recipe, space = self.recipe, self.training.space
-        filmed = self.training.cameras()
-        cameras = list(filmed if recipe.cameras is None else recipe.cameras)
-        if absent := [camera for camera in cameras if camera not in filmed]:
-            have = ", ".join(filmed) or "none"
-            raise CurateError(
-                f"There is no footage of {absent[0]}.{did_you_mean(absent[0], filmed)} The cameras are: {have}."
-            )
+        cameras = self.training.chosen_cameras(recipe.cameras)
         note(f"The reference policy sees {', '.join(['the state', *cameras])}.")
-        inputs = Inputs(space.robot, cameras, Encoder(recipe.encoder or DEFAULT, recipe.device))
+        inputs = Inputs(space.robot, cameras, Encoder(recipe.encoder, recipe.device))
         chosen = _thinned(self.training, TRAINING_FRAMES * len(space.episodes) // int(space.rows.offsets[-1]))
         keys, example = [], None
         for _, take, frames in track(chosen.takes(1, True), "Encoding", len(chosen.numbers), "ep"):

@@ -10,6 +10,7 @@ from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
 from curate.commands.card import label_section
+from curate.commands.pair_tables import stale_pairs
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.hub.contents import publishable
 from curate.dataset.hub.plan import Plan
@@ -119,6 +120,11 @@ def _require_sound(space: Workspace) -> None:
     if stale := [name for name, label in space.labels.items() if not space.is_current(label)]:
         raise CurateError(
             f"The episodes changed after these labels were set. First run `curate label --attr {','.join(stale)}`."
+        )
+    if stale := stale_pairs(space):
+        raise CurateError(
+            f"The {' and '.join(stale)} pairs are stale: the episodes changed after they were made. "
+            "Make them again, or remove them with `curate drop --attr pairs`."
         )
 
 

@@ -1,7 +1,7 @@
 """Per-episode results. The command line prints them as they are; Python callers get a DataFrame."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec
@@ -98,10 +98,12 @@ def _reason(space: Workspace, label: Label, position: int, level: int) -> str | 
     )
 
 
-def publish(space: Workspace, names: Sequence[str]) -> Results:
+def publish(
+    space: Workspace, names: Sequence[str], side_files: Mapping[str, Callable[[Path], None]] | None = None
+) -> Results:
     """The end of every command that changes labels: bring all up to date, write, and say what the user should know."""
     space.refresh()
-    written = space.save()
+    written = space.save(side_files=side_files)
     if (column := space.survey.success_column) and not any(fact.recorded_success for fact in space.facts):
         note(f"The success column {column} is never true, so it is ignored.")
     if absent := space.dataset.listed_episodes.keys() - set(space.episodes):

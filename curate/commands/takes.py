@@ -1,7 +1,7 @@
 """Episodes on their way to a model: from the scored dataset, or from the panel that it is compared with."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,12 +15,20 @@ from curate.dataset.digests import Digests
 from curate.dataset.frames import read_episodes
 from curate.dataset.locate import Source
 from curate.dataset.pictures import Film, films
+from curate.dataset.take import Take
 from curate.episode_list import EpisodeList, parse_episodes
 from curate.errors import CurateError, did_you_mean
-from curate.influence.model import Take
 from curate.robot.comparison import require_same_robot
 
 Panel = EpisodeList | Source
+
+
+def listed(names: str | Iterable[str] | None) -> list[str]:
+    return [name.strip() for name in (names.split(",") if isinstance(names, str) else names or ()) if name.strip()]
+
+
+def wants_video(cameras: str | Iterable[str] | None) -> bool:
+    return cameras is None or bool({*listed(cameras)} - {"none"})
 
 
 @dataclass
@@ -39,12 +47,28 @@ class Episodes:
         return {self.space.identities.ids[number], *former_ids(self.space, number)}
 
     @cached_property
-    def _films(self) -> dict[str, dict[int, Film]]:
+    def films(self) -> dict[str, dict[int, Film]]:
         return films(self.space.dataset, self.space.rows)
 
     def cameras(self) -> list[str]:
         """Those that filmed most of the episodes."""
-        return [key for key, found in self._films.items() if 2 * len(found) > len(self.space.episodes)]
+        return [key for key, found in self.films.items() if 2 * len(found) > len(self.space.episodes)]
+
+    def chosen_cameras(self, given: str | Iterable[str] | None) -> list[str]:
+        """By default all. The last part of a camera's name will do, and "none" chooses none."""
+        filmed = self.cameras()
+        if given is None:
+            return filmed
+        chosen = []
+        for name in (name for name in listed(given) if name != "none"):
+            fitting = [name] if name in filmed else [key for key in filmed if key.endswith(f".{name}")]
+            if len(fitting) != 1:
+                have = ", ".join(filmed) or "none"
+                raise CurateError(
+                    f"There is no footage of {name}.{did_you_mean(name, filmed)} The cameras are: {have}."
+                )
+            chosen += fitting
+        return list(dict.fromkeys(chosen))
 
     def takes(self, stride: int, whole: bool) -> Iterator[tuple[int, Take, np.ndarray]]:
         """Each sound episode's position and content, and the frames to measure: all, or the active span's."""
@@ -54,7 +78,7 @@ class Episodes:
             fact = space.facts[position]
             if frames.episode in wanted and not fact.fault:
                 (digests := Digests(widths)).add(frames)
-                seen = {key: found[frames.episode] for key, found in self._films.items() if frames.episode in found}
+                seen = {key: found[frames.episode] for key, found in self.films.items() if frames.episode in found}
                 texts = [space.dataset.tasks.get(number) for number in fact.task_numbers]
                 key = digests.combine(widths), [film.content_key for film in seen.values()]
                 take = Take(

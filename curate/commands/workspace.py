@@ -24,11 +24,11 @@ from curate.feedback import counted, note
 from curate.labels.identity import Identities
 from curate.labels.label import (
     MARK,
-    PER_FRAME,
     PREFIX,
     SUCCESS,
     Label,
     column_keys,
+    frames_name,
     is_per_frame,
     is_reserved,
     producers,
@@ -154,7 +154,7 @@ class Workspace:
                 cause = "it comes from several runs" if merged else "its anchor was edited"
                 note(f"The stored {name} is undefined, since {cause}. Score it again.")
                 label.runs[:] = 0
-                for each in filter(None, (label, self.labels.get(PER_FRAME + name))):
+                for each in filter(None, (label, self.labels.get(frames_name(name)))):
                     self._undefine(each, np.ones(len(self.episodes), bool))
                     each.population = None
                     self._voided.add(each.name)

@@ -1,13 +1,14 @@
 """An episode's camera frames, from a video file or from images inside parquet."""
 
-import io
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
@@ -16,7 +17,13 @@ from curate.dataset.columns import Rows
 from curate.dataset.files import Stamp, digest, reading, stamp
 from curate.dataset.footage import video_files
 from curate.dataset.layout import Dataset
+from curate.dataset.video.index import read_index
+from curate.dataset.video.reader import Reader
 from curate.errors import CurateError, Undefined
+
+Size = int | tuple[int, int]  # a square's side, or width and height
+
+MISSING_AT_THE_END = 2  # frames that a recorder may fail to flush; the last one stands in for them
 
 
 @cache
@@ -37,55 +44,68 @@ class Film:
     @cached_property
     def content_key(self) -> tuple:
         if self.path.suffix == ".parquet":  # the file itself changes with every label
-            with suppress(KeyError, TypeError):
+            with suppress(KeyError, TypeError, IndexError):
                 some = np.unique(np.linspace(0, self.length - 1, 5).astype(int))
                 return self.camera, xxhash.xxh3_64_hexdigest(b"".join(self._images(some)))
         return self.camera, _digest(self.path.resolve(), stamp(self.path)), self.start
 
-    def pictures(self, frames: np.ndarray, size: int) -> np.ndarray:
-        """Those frames, which rise, as (frames, size, size, 3) RGB."""
+    def pictures(self, frames: np.ndarray, size: Size) -> np.ndarray:
+        """Those frames, which rise, as (frames, height, width, 3) RGB."""
+        return np.stack(list(self.stream(frames, size)))
+
+    def stream(self, frames: np.ndarray, size: Size) -> Iterator[np.ndarray]:
+        """The same, one at a time. Raises Undefined if they cannot all be had."""
         import av
 
+        width, height = (size, size) if isinstance(size, int) else size
         try:
-            found = list((self._stored if self.path.suffix == ".parquet" else self._decoded)(frames, size))
-        except (av.FFmpegError, CurateError, OSError, ValueError, TypeError, KeyError) as error:
+            yield from (self._stored if self.path.suffix == ".parquet" else self._decoded)(frames, width, height)
+        except (av.FFmpegError, CurateError, OSError, ValueError, TypeError, LookupError) as error:
             raise Undefined(f"its {self.camera} cannot be decoded") from error
-        if len(found) < len(frames):
+
+    def _decoded(self, frames: np.ndarray, width: int, height: int) -> Iterator[np.ndarray]:
+        """By frame number, not by timestamp: recorders that log the wall clock still write every frame."""
+        from av.video.reformatter import VideoReformatter
+
+        index, scaler = read_index(self.path, salvage=True), VideoReformatter()
+        first = index.frame_at(self.start)
+        if first < 0 or first + frames[-1] >= len(index) + MISSING_AT_THE_END:
             raise Undefined(f"its {self.camera} ends early")
-        return np.stack(found)
+        positions, repeats = np.unique((first + frames).clip(max=len(index) - 1), return_counts=True)
+        with Reader(index) as reader:
+            for frame, count in zip(reader.frames(positions.tolist()), repeats.tolist(), strict=True):
+                scaled = scaler.reformat(frame, width, height, "rgb24", interpolation="AREA")
+                yield from [scaled.to_ndarray()] * count
 
-    def _decoded(self, frames: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    def _stored(self, frames: np.ndarray, width: int, height: int) -> Iterator[np.ndarray]:
         import av
+        from av.video.reformatter import VideoReformatter
 
-        with av.open(str(self.path), format="mp4") as container:
-            stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
-            rate, base = float(stream.average_rate or 0), float(stream.time_base or 0)
-            wanted = iter((round(self.start * rate) + frames).tolist())
-            target = next(wanted)
-            container.seek(int(max(0, target - 1) / rate / base) + (stream.start_time or 0), stream=stream)
-            for frame in container.decode(stream):
-                while round(((frame.pts or 0) - (stream.start_time or 0)) * base * rate) >= target:
-                    yield frame.to_ndarray(width=size, height=size, format="rgb24", interpolation="AREA")
-                    if (target := next(wanted, -1)) < 0:
-                        return
-
-    def _stored(self, frames: np.ndarray, size: int) -> Iterator[np.ndarray]:
-        from PIL import Image
-
+        scaler = VideoReformatter()
         for data in self._images(frames):
-            image = Image.open(io.BytesIO(data), formats=["PNG", "JPEG"])
-            yield np.asarray(image.convert("RGB").resize((size, size), Image.Resampling.BOX))
+            decoder = av.CodecContext.create("png" if data.startswith(b"\x89PNG") else "mjpeg", "r")
+            (frame,) = [*decoder.decode(av.Packet(data)), *decoder.decode(None)]  # type: ignore[attr-defined]
+            yield scaler.reformat(frame, width, height, "rgb24", interpolation="AREA").to_ndarray()
 
     def _images(self, frames: np.ndarray) -> Iterator[bytes]:
-        rows, first = frames + int(self.start), 0
-        with reading(self.path), pq.ParquetFile(self.path) as file:
-            for index in range(file.num_row_groups):
-                count = file.metadata.row_group(index).num_rows
-                if len(inside := rows[(rows >= first) & (rows < first + count)] - first):
-                    column = file.read_row_group(index, [self.camera])[0]
-                    yield from (column[row].as_py()["bytes"] for row in inside.tolist())
-                first += count
+        as_of, rows = stamp(self.path), frames + int(self.start)
+        starts = _group_starts(self.path, as_of)
+        for row, group in zip(rows.tolist(), (np.searchsorted(starts, rows, "right") - 1).tolist(), strict=True):
+            yield _image_group(self.path, as_of, self.camera, group)[row - starts[group]].as_py()["bytes"]
+
+
+@lru_cache(maxsize=16)
+def _group_starts(path: Path, _: Stamp) -> list[int]:
+    with reading(path):
+        metadata = pq.read_metadata(path)
+    return [0, *accumulate(metadata.row_group(index).num_rows for index in range(metadata.num_row_groups - 1))]
+
+
+@lru_cache(maxsize=4)
+def _image_group(path: Path, _: Stamp, camera: str, group: int) -> pa.ChunkedArray:
+    """Kept, since one row group may hold many episodes."""
+    with reading(path), pq.ParquetFile(path) as file:
+        return file.read_row_group(group, [camera])[0]
 
 
 def films(dataset: Dataset, rows: Rows) -> dict[str, dict[int, Film]]:

@@ -14,11 +14,12 @@ from curate.dataset.files import list_files
 from curate.dataset.hub.card import with_section
 from curate.dataset.hub.contents import CARD
 from curate.dataset.layout import INDEX_COLUMNS, INFO, MANIFEST, STATS, TASKS_V2, TASKS_V3, Dataset
+from curate.dataset.pair_table import FOLDER as PAIRS
 from curate.dataset.signals import absent_columns
 from curate.dataset.transfer import transfer
 from curate.feedback import note
 
-_WRITTEN_ANEW = (INFO, STATS, MANIFEST, TASKS_V2, TASKS_V3, "meta/episodes", "data/", "videos/")
+_WRITTEN_ANEW = (INFO, STATS, MANIFEST, TASKS_V2, TASKS_V3, "meta/episodes", PAIRS, "data/", "videos/")
 _OF_THE_WHOLE = re.compile(
     r"(README|LICEN[CS]E|NOTICE|CITATION|\.gitattributes)[^/]*|meta/(modality|embodiment|subtasks|calibration).*"
 )

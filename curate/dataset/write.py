@@ -2,9 +2,7 @@
 
 import shutil
 import tempfile
-from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -24,6 +22,7 @@ from curate.dataset.tasks import Retasking, write_tasks
 from curate.dataset.transaction import WORK, transaction, writing
 from curate.episode_list import format_episodes
 from curate.errors import CurateError
+from curate.executor import in_threads
 from curate.feedback import track
 
 WORKERS = 2  # each holds a row group in memory
@@ -118,20 +117,8 @@ def _stage(dataset: Dataset, edit: Edit, folder: Path) -> None:
 
 
 def run_jobs(jobs: list[Callable[[], None]], description: str) -> None:
-    for _ in track(_run(jobs), description, len(jobs), "file"):
+    for _ in track(in_threads(lambda job: job(), jobs, WORKERS), description, len(jobs), "file"):
         pass
-
-
-def _run(jobs: list[Callable[[], None]]) -> Iterator[None]:
-    """Submits only a few jobs ahead, so that a failure or an interrupt stops the work."""
-    running: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(WORKERS) as pool:
-        for job in jobs:
-            running.append(pool.submit(job))
-            if len(running) > WORKERS:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
 
 
 def require_complete(dataset: Dataset, rows: Rows) -> None:

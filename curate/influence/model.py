@@ -1,26 +1,11 @@
 """What influence needs of a model: a torch module with two more methods."""
 
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from curate.dataset.pictures import Film
-
-
-@dataclass
-class Take:
-    """An episode, as a model's `batch` is given it."""
-
-    root: Path
-    index: int
-    length: int
-    task: str
-    columns: dict[str, np.ndarray]  # state, environment and action, each (length, n)
-    films: dict[str, Film]  # by camera; film.pictures(frames, size) decodes it
-    key: tuple  # changes whenever any of these does
+from curate.dataset.take import Take
 
 
 class Model(torch.nn.Module):

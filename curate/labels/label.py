@@ -16,8 +16,9 @@ PREFIX = "curate."
 MARK = "mark"
 SUCCESS = "success"
 INFLUENCE = "influence"
+PROGRESS, COMPLETION = "progress", "completion"
 SEGMENT = "_segment"
-PER_FRAME = "frame_"  # before an influence label's name, for its values on each frame
+PER_FRAME = "frame_"  # before a relative score's name, for its values on each frame
 
 _SETTINGS = ("span", "tilt_axis", "window", "method", "match")
 _RESERVED = {"progress", "completion", "influence", "frame_influence", "reward", "return", "all", "roboeval"}
@@ -29,7 +30,7 @@ _RESERVED |= {"episode_index", "task", "length", "reason", "none"}  # headings o
 class Label:
     name: str
     values: np.ndarray  # float32, for each episode or each frame; NaN where undefined
-    producer: str  # "mark", "influence", "score:<attribute>" or "segment:<attribute>"
+    producer: str  # "mark", "influence", "progress", "judge", "score:<attribute>" or "segment:<attribute>"
     unit: str
     binning: Binning
     per_frame: bool = False
@@ -39,6 +40,7 @@ class Label:
     reasons: dict[int, str] = field(default_factory=dict)  # why the producer had no value, by episode
     # For a score that is relative to a panel: the number of the run that gave each value, negative on the panel.
     runs: np.ndarray | None = None
+    recipe: dict[str, Any] = field(default_factory=dict)  # options that a later command takes up, such as the encoder
     approximate: bool = False
     inputs: str | None = None  # fingerprint of what the values came from
     population: str | None = None  # and of what the levels came from
@@ -74,7 +76,7 @@ class Label:
     def entry(self) -> dict[str, Any]:
         reasons = {str(episode): reason for episode, reason in self.reasons.items()}
         kept = {name: getattr(self, name) for name in ("settings", "approximate", "inputs", "population", "groups")}
-        return kept | {"reasons": reasons}
+        return kept | {"reasons": reasons} | ({"recipe": self.recipe} if self.recipe else {})
 
     @classmethod
     def stored(
@@ -87,7 +89,7 @@ class Label:
         label.per_frame, label.levels = is_per_frame(features, name), levels
         label.settings, label.groups = settings_of(features, name), entry.get("groups", [])
         label.reasons = {int(episode): reason for episode, reason in entry.get("reasons", {}).items()}
-        label.approximate = bool(entry.get("approximate"))
+        label.approximate, label.recipe = bool(entry.get("approximate")), entry.get("recipe", {})
         label.inputs, label.population = entry.get("inputs"), entry.get("population")
         return label
 
@@ -98,6 +100,11 @@ def column_keys(name: str) -> tuple[str, str]:
 
 def run_key(name: str) -> str:
     return f"{PREFIX}{name}_run"
+
+
+def frames_name(name: str) -> str:
+    """Of the label that holds a relative score's values on each frame."""
+    return {COMPLETION: PROGRESS, "return": "reward"}.get(name, PER_FRAME + name)
 
 
 def stored_keys(features: Mapping[str, Any], name: str) -> list[str]:
@@ -141,6 +148,21 @@ def require_name(name: str, what: str) -> None:
 
 def is_reserved(name: str) -> bool:
     return name in _RESERVED or name in built_in() or name.endswith(("_level", SEGMENT))
+
+
+def require_relative_writable(name: str, default: str, producer: str, features: Mapping[str, Any]) -> None:
+    """For a relative score, which takes three names: its own, its frames' and its run's."""
+    if name != default and (is_reserved(name) or name == SUCCESS or name.startswith(PER_FRAME)):
+        raise CurateError(f"The name {name} is reserved. Choose another with --as.")
+    for each in (name, frames_name(name)):
+        require_writable(each, producer, features)
+    if run_key(name) in features and name not in producers(features):
+        raise CurateError(f"The dataset already has a column {run_key(name)}. Choose another name with --as.")
+
+
+def run_numbers(made_by: str, trusted: np.ndarray) -> np.ndarray:
+    """A label's `runs`, from a fingerprint of all that made it."""
+    return np.where(trusted, -1, 1) * (1 + int(made_by[:5], 16))  # small enough to survive float32
 
 
 def require_writable(name: str, producer: str, features: Mapping[str, Any]) -> None:

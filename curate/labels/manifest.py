@@ -17,7 +17,7 @@ _GROUP = {"group": str, "episodes": int, "edges": [float]}
 _SHAPE = {
     "robot": ROBOT,
     "panels": {...: [MEMBER]},
-    "labels": {...: {"groups": [_GROUP], "reasons": {int: str}}},
+    "labels": {...: {"groups": [_GROUP], "reasons": {int: str}, "recipe": {...: object}}},
     "input_columns": [str],
     "episodes": {int: str},
     "origins": {int: {"id": str, "round": int, "earlier_ids": [str]}},

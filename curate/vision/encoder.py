@@ -1,57 +1,74 @@
-"""Features of an episode's frames from a frozen timm backbone, cached by content."""
+"""Features of an episode's frames from a frozen backbone, cached by content."""
 
-from functools import cached_property
-from typing import Any
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from curate.cache import cached
 from curate.dataset.pictures import Film
-from curate.errors import CurateError
-from curate.extras import require_extra
+from curate.errors import Undefined
+from curate.executor import in_threads
+from curate.extras import choose_device, require_extra
+from curate.vision.sampled import Sampled, sample_frames
+
+if TYPE_CHECKING:
+    from curate.vision.backbones import Backbone
 
 DEFAULT = "resnet18.a1_in1k"
-SIZE = 112  # pixels a side, where the backbone allows it
-PER_SECOND = 2  # frames encoded; those between are interpolated
-FEWEST = 16
+PER_SECOND, FEWEST = 3, 32  # frames encoded; those between are interpolated
+PART = 256  # of these to a cache file: a long video is resumed, and shared among the cores, in such parts
 BATCH = 32
+MOST_WORKERS = 16
+VERSION = 2  # of the features, for the cache
 
 
 class Encoder:
-    def __init__(self, name: str, device: str) -> None:
-        self.name, self.device = name, device
+    """Imports torch only when something is not in the cache."""
 
-    @cached_property
-    def _model(self) -> Any:
-        """Loaded only when something is not in the cache."""
-        require_extra("torch", "timm", "PIL")
-        import timm
-
-        try:
-            model = timm.create_model(self.name, pretrained=True, num_classes=0)
-        except Exception as error:  # timm, the Hub client and its HTTP library each have their own
-            cause = (str(error) or type(error).__name__).splitlines()[0]
-            raise CurateError(f"Cannot load the encoder {self.name}: {cause}. --cameras none does without.") from error
-        return model.eval().to(self.device).to(memory_format=torch.channels_last)
+    def __init__(self, name: str | None, device: str | None) -> None:
+        self.name, self._device = name or DEFAULT, device
+        self._loaded: Backbone | None = None
+        self._loading = threading.Lock()
 
     def features(self, film: Film, fps: float, frames: np.ndarray) -> np.ndarray:
         """(frames, n)."""
-        length = film.length
-        count = min(length, max(FEWEST, round(PER_SECOND * length / fps)))
-        encoded = np.linspace(0, length - 1, count).round().astype(int)
-        key = self.name, SIZE, film.content_key, length, count
-        values = cached("features", key, lambda: self._encode(film, encoded)).astype(np.float32)
-        place = np.interp(frames, encoded, np.arange(count))
-        share = (place % 1)[:, None].astype(np.float32)
-        return (1 - share) * values[place.astype(int)] + share * values[np.ceil(place).astype(int)]
+        sampled = sample_frames(film.length, fps, PER_SECOND, FEWEST)
+        return Sampled(sampled, np.vstack([self._part(film, part) for part in _parts(sampled)])).at(frames)
 
-    @torch.no_grad()
+    def sampled(self, films: Iterable[Film], fps: float) -> Iterator[Sampled | str]:
+        """Each film's features, or why it has none. Each core decodes and encodes parts of its own."""
+        plans = [(film, sample_frames(film.length, fps, PER_SECOND, FEWEST)) for film in films]
+
+        def attempt(film: Film, frames: np.ndarray) -> np.ndarray | str:
+            try:
+                return self._part(film, frames)
+            except Undefined as reason:
+                return str(reason)
+
+        jobs = ((film, part) for film, frames in plans for part in _parts(frames))
+        done = in_threads(lambda job: attempt(*job), jobs, min(os.cpu_count() or 1, MOST_WORKERS))
+        for _, frames in plans:
+            parts = [next(done) for _ in _parts(frames)]
+            failure = next((part for part in parts if isinstance(part, str)), None)
+            yield failure or Sampled(frames, np.vstack(parts))
+
+    def _part(self, film: Film, frames: np.ndarray) -> np.ndarray:
+        key = VERSION, self.name, film.content_key, frames.tolist()
+        return cached("features", key, lambda: self._encode(film, frames))
+
     def _encode(self, film: Film, frames: np.ndarray) -> np.ndarray:
-        settings, parts = self._model.pretrained_cfg, []
-        size = settings["input_size"][-1] if settings.get("fixed_input_size") else SIZE
-        mean, deviation = (torch.tensor(settings[name], device=self.device)[:, None, None] for name in ("mean", "std"))
-        for start in range(0, len(frames), BATCH):
-            pixels = torch.from_numpy(film.pictures(frames[start : start + BATCH], size)).to(self.device)
-            parts.append(self._model((pixels.permute(0, 3, 1, 2) / 255 - mean) / deviation).half().cpu())
-        return torch.cat(parts).numpy()
+        with self._loading:
+            if self._loaded is None:
+                require_extra("torch", "torch", "timm")
+                from curate.vision.backbones import Backbone
+
+                self._loaded = Backbone(self.name, choose_device(self._device))
+        pictures = film.pictures(frames, self._loaded.size)
+        return np.vstack([self._loaded(batch) for batch in np.array_split(pictures, -(-len(frames) // BATCH))])
+
+
+def _parts(frames: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(frames, -(-len(frames) // PART))

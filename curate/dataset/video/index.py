@@ -51,21 +51,23 @@ class Index:
     def __len__(self) -> int:
         return len(self.packet)
 
+    def frame_at(self, seconds: float) -> int:
+        """The position of the frame nearest to that time. Past either end, counting goes on at the frame rate."""
+        if not np.isfinite(seconds):
+            raise CurateError(f"An episode starts at {seconds} s in {self.path}. Repair its from_timestamp.")
+        after = int(np.searchsorted(self.times, seconds))
+        nearest = min(max(after - 1, 0), min(after, len(self) - 1), key=lambda k: abs(self.times[k] - seconds))
+        return nearest if 0 < after < len(self) else nearest + round((seconds - self.times[nearest]) * float(self.rate))
+
 
 def frame_at(path: Path, seconds: float) -> int:
-    """The position of the frame nearest to that time. Past either end, counting goes on at the frame rate."""
-    index = read_index(path)
-    if not np.isfinite(seconds):
-        raise CurateError(f"An episode starts at {seconds} s in {path}. Repair its from_timestamp.")
-    after = int(np.searchsorted(index.times, seconds))
-    nearest = min(max(after - 1, 0), min(after, len(index) - 1), key=lambda k: abs(index.times[k] - seconds))
-    return nearest if 0 < after < len(index) else nearest + round((seconds - index.times[nearest]) * float(index.rate))
+    return read_index(path).frame_at(seconds)
 
 
-def read_index(path: Path) -> Index:
+def read_index(path: Path, salvage: bool = False) -> Index:
     if not path.is_file():
         raise Unreadable(path, "there is no such file")
-    return _cached(path, stamp(path))
+    return _cached(path, stamp(path), salvage)
 
 
 @contextmanager
@@ -90,8 +92,9 @@ def open_video(path: Path) -> InputContainer:
     return container
 
 
-def scan(path: Path) -> Index:
-    rows = array("q")
+def scan(path: Path, salvage: bool = False) -> Index:
+    """With `salvage`, a file that is cut short ends at its last whole group of pictures."""
+    rows, whole = array("q"), 0
     with open_video(path) as container, decoding(path):
         stream = container.streams.video[0]
         codec = stream.codec_context.codec.canonical_name
@@ -99,6 +102,10 @@ def scan(path: Path) -> Index:
         for item in container.demux(stream):
             if not item.size:
                 continue
+            whole = len(rows) if item.is_keyframe else whole
+            if item.is_corrupt and salvage:
+                del rows[whole:]
+                break
             if item.is_corrupt:
                 raise Unreadable(path, "it is cut short, as after an interrupted recording or download")
             if item.pts is None:
@@ -132,8 +139,8 @@ def scan(path: Path) -> Index:
 
 
 @lru_cache(maxsize=16)
-def _cached(path: Path, _: Stamp) -> Index:
-    return scan(path)
+def _cached(path: Path, _: Stamp, salvage: bool) -> Index:
+    return scan(path, salvage)
 
 
 def _rate(steps: np.ndarray, time_base: Fraction) -> Fraction:

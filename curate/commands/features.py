@@ -1,0 +1,67 @@
+"""What episodes look like over time: encoded camera frames or, without video, the state."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from curate.commands.takes import Episodes
+from curate.commands.workspace import Workspace
+from curate.dataset.frames import read_episodes
+from curate.errors import CurateError
+from curate.feedback import track
+from curate.robot.channels import Channel, rows_of
+from curate.vision.encoder import Encoder
+from curate.vision.sampled import Sampled, sample_frames
+
+STATES_PER_SECOND, FEWEST_STATES = 6, 64
+
+
+class Features:
+    def __init__(
+        self, space: Workspace, cameras: str | Iterable[str] | None, encoder: str | None, device: str | None
+    ) -> None:
+        """`cameras` as the user gave them: by default all, and "none" for the state."""
+        self.cameras = Episodes(space, space.episodes).chosen_cameras(cameras)
+        self.encoder = Encoder(encoder, device)
+        if encoder and not self.cameras:
+            raise CurateError("--encoder is for cameras, and the features come from the state. Leave it out.")
+        self._state = [] if self.cameras else _state_channels(space)
+
+    def of(self, episodes: Episodes, title: str = "Encoding") -> Iterator[tuple[int, Sampled | str]]:
+        """By position, in the order of storage: the features, or why there are none. Cameras stand side by side."""
+        found = self._seen(episodes) if self.cameras else self._sensed(episodes)
+        return track(found, title, len(episodes.numbers), "ep")
+
+    def _seen(self, episodes: Episodes) -> Iterator[tuple[int, Sampled | str]]:
+        space, films = episodes.space, [episodes.films.get(camera, {}) for camera in self.cameras]
+        numbers = sorted(episodes.numbers, key=space.rows.position.__getitem__)
+        lacks = {e: camera for e in numbers for camera, own in zip(self.cameras, films, strict=True) if e not in own}
+        encoded = self.encoder.sampled((own[e] for e in numbers if e not in lacks for own in films), space.dataset.fps)
+        for number in numbers:
+            views = [f"it has no video of {lacks[number]}"] if number in lacks else [next(encoded) for _ in films]
+            seen = [view for view in views if isinstance(view, Sampled)]
+            failure = next((view for view in views if isinstance(view, str)), None)
+            found = failure or Sampled(seen[0].frames, np.hstack([view.values for view in seen], dtype=np.float32))
+            yield space.rows.position[number], found
+
+    def _sensed(self, episodes: Episodes) -> Iterator[tuple[int, Sampled | str]]:
+        space, wanted = episodes.space, set(episodes.numbers)
+        own = {(channel.key, channel.position): channel for channel in space.robot.channels}
+        if absent := [channel for channel in self._state if (channel.key, channel.position) not in own]:
+            raise CurateError(f"{space.dataset.root} has no {absent[0]}, which the scored dataset has.")
+        rows = rows_of(own[channel.key, channel.position] for channel in self._state)
+        for position, frames in enumerate(read_episodes(space.dataset, space.robot.channels.widths)):
+            if frames.episode in wanted:
+                chosen = sample_frames(len(frames), space.dataset.fps, STATES_PER_SECOND, FEWEST_STATES)
+                values = space.robot.channels.stack(frames)[rows][:, chosen].T.astype(np.float32)
+                fault = None if np.isfinite(values).all() else "its state is not finite"
+                yield position, space.facts[position].fault or fault or Sampled(chosen, values)
+
+
+def _state_channels(space: Workspace) -> list[Channel]:
+    """Where things are. Speeds and forces would make a slow episode look unlike a fast one."""
+    robot = space.robot
+    usable = [c for c in robot.channels if c.role != "action" and not robot.sample.unused[c.row]]
+    if not (channels := [channel for channel in usable if not channel.rate] or usable):
+        raise CurateError("The dataset has neither video nor a state. Check it with `curate inspect`.")
+    return channels

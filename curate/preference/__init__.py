@@ -1,0 +1,1 @@
+"""Preferences between segments: making them, and learning from them."""

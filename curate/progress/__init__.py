@@ -1,0 +1,1 @@
+"""How far, in order, an episode gets through what the references did."""
