@@ -18,14 +18,17 @@ class FlowPolicy(nn.Module):
         hidden = [layer for size in sizes for layer in (nn.Linear(size, width), nn.GELU())]
         self.velocity = nn.Sequential(*hidden, nn.Linear(width, chunk_size))
 
+    def field(self, observations: Tensor, noisy: Tensor, times: Tensor) -> Tensor:
+        """The network's output for noisy chunks of (samples, draws, values), at times of (samples or 1, draws, 1)."""
+        angles = times * torch.logspace(0, 2, TIME_FEATURES // 2, device=times.device)
+        parts = [self.encoder(observations)[:, None], noisy, angles.sin(), angles.cos()]
+        return self.velocity(torch.cat([part.expand(*noisy.shape[:2], -1) for part in parts], dim=-1))
+
     def forward(self, observations: Tensor, chunks: Tensor, times: Tensor, noise: Tensor) -> Tensor:
         """Each sample's loss, averaged over its draws. Times are (samples or 1, draws), and noise has a last axis."""
         times, chunks = times[..., None], chunks[:, None]
         noisy = (1 - times) * noise + times * chunks
-        angles = times * torch.logspace(0, 2, TIME_FEATURES // 2, device=times.device)
-        parts = [self.encoder(observations)[:, None], noisy, angles.sin(), angles.cos()]
-        velocity = self.velocity(torch.cat([part.expand(*noisy.shape[:2], -1) for part in parts], dim=-1))
-        return (velocity - (chunks - noise)).square().mean(dim=(1, 2))
+        return (self.field(observations, noisy, times) - (chunks - noise)).square().mean(dim=(1, 2))
 
 
 def fit(policy: FlowPolicy, observations: Tensor, chunks: Tensor, steps: int, batch_size: int = 256) -> None:
