@@ -1,0 +1,1 @@
+"""What the recipes share: simulators, a trainer, resuming and results."""
