@@ -163,6 +163,7 @@ def demo(results: "Results", as_json: bool) -> None:
     say("Next:", bold=True)
     for command in (
         f"cd {shlex.quote(str(results.written))}",
+        "curate report",
         "curate show --by jerk",
         "curate inspect",
         "curate score --list",
@@ -197,7 +198,8 @@ def panel(name: str, episodes: list[int], deleted: bool, dry_run: bool, as_json:
 def dropped(result: Record, as_json: bool) -> None:
     if as_json:
         return print_json(result)
-    what = ", ".join([*result["labels"], *(f"the panel {name}" for name in result["panels"]), *result["weights"]])
+    panels, pairs = (f"the panel {name}" for name in result["panels"]), (f"the {n} pairs" for n in result["pairs"])
+    what = ", ".join([*result["labels"], *pairs, *panels, *result["weights"]])
     if not what:
         say("The dataset has no labels or panels.")
     else:

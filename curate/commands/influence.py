@@ -1,11 +1,12 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from curate.commands.results import Results, publish, tabular
+from curate.commands.takes import Episodes, Panel, listed, resolve_panel
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.footage import video_files
 from curate.dataset.locate import Source
@@ -13,10 +14,7 @@ from curate.episode_list import EpisodeList, format_episodes, parse_episodes
 from curate.errors import CurateError, require_choice
 from curate.extras import choose_device, require_extra
 from curate.feedback import counted, note
-from curate.labels.label import INFLUENCE, PER_FRAME, SUCCESS, is_reserved, require_writable, run_key
-
-if TYPE_CHECKING:
-    from curate.commands.takes import Episodes, Panel
+from curate.labels.label import INFLUENCE, require_relative_writable
 
 # For the reference policy, and for the user's own, which is far larger.
 SAMPLES_A_SECOND = 30, 5
@@ -26,9 +24,9 @@ DRAWS = 8, 4
 @tabular
 def score_influence(
     dataset: Source = ".",
-    anchor: "Panel | None" = None,
+    anchor: Panel | None = None,
     *,
-    avoid: "Panel | None" = None,
+    avoid: Panel | None = None,
     policy: Any = None,
     layers: str | Iterable[str] | None = None,
     method: str = "default",
@@ -56,7 +54,6 @@ def score_influence(
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from curate.commands.gradients import Gradients, Recipe
     from curate.commands.influence_labels import Scores
-    from curate.commands.takes import Episodes, resolve_panel
     from curate.influence.matching import MATCHES, METHODS
 
     if anchor is None:
@@ -75,18 +72,13 @@ def score_influence(
         raise CurateError(
             "--steps, --cameras and --encoder are for the reference policy. Leave them out with --policy."
         )
-    if name != INFLUENCE and (is_reserved(name) or name == SUCCESS or name.startswith(PER_FRAME)):
-        raise CurateError(f"The name {name} is reserved. Choose another with --as.")
-    seen = None if cameras is None else [camera for camera in _listed(cameras) if camera != "none"]
+    seen = None if cameras is None else [camera for camera in listed(cameras) if camera != "none"]
 
     with (
         open_workspace(dataset, dry_run or explain is not None, output, videos=seen != []) as space,
         _restoring(policy),
     ):
-        for each in (name, PER_FRAME + name):
-            require_writable(each, INFLUENCE, space.dataset.features)
-        if run_key(name) in space.dataset.features and name not in space.producers:
-            raise CurateError(f"The dataset already has a column {run_key(name)}. Choose another name with --as.")
+        require_relative_writable(name, INFLUENCE, INFLUENCE, space.dataset.features)
         space.read()
         space.screen()
         explained = [] if explain is None else parse_episodes(explain, space.rows.position)
@@ -104,7 +96,7 @@ def score_influence(
         stride = stride or max(1, round(space.dataset.fps / SAMPLES_A_SECOND[policy is not None]))
         draws = draws or DRAWS[policy is not None]
         plain, device = method == "qoq", choose_device(device)
-        recipe = Recipe(policy, _listed(layers), plain, stride, draws, steps, seen, encoder, seed, device)
+        recipe = Recipe(policy, listed(layers), plain, stride, draws, steps, seen, encoder, seed, device)
         gradients = Gradients(recipe, Episodes(space, set(space.episodes) - set(trusted)))
         scores = Scores(space, gradients, anchors, avoided, trusted, method, match)
         labels, stored = scores.labels(name), space.labels.get(name)
@@ -112,14 +104,11 @@ def score_influence(
             note(f"These options give other scores than the stored {name}. To explain that, repeat the options it had.")
         for label in labels:
             space.put_result(label)
+        scores.remember_matches(labels[1])
         sanity = scores.sanity(name)
         results = publish(space, [name])
     results.details |= {"anchors": trusted, "sanity": sanity, "weakest": scores.weakest(explained)}
     return results
-
-
-def _listed(names: str | Iterable[str] | None) -> list[str]:
-    return [name.strip() for name in (names.split(",") if isinstance(names, str) else names or ()) if name.strip()]
 
 
 @contextmanager
@@ -148,7 +137,7 @@ def _require_loadable(space: Workspace) -> None:
         )
 
 
-def _warn_of_weak_anchors(space: Workspace, anchors: "Episodes", trusted: Sequence[int]) -> None:
+def _warn_of_weak_anchors(space: Workspace, anchors: Episodes, trusted: Sequence[int]) -> None:
     if len(trusted) == len(space.episodes):
         raise CurateError("The anchor is the whole dataset, so nothing is left to rank. Trust 10 to 20 episodes.")
     if len(anchors.numbers) < 10:

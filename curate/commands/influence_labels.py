@@ -11,7 +11,8 @@ from curate.commands.workspace import Workspace
 from curate.errors import CurateError
 from curate.feedback import counted, note
 from curate.influence.matching import Match, Sketched, centring, match
-from curate.labels.label import INFLUENCE, PER_FRAME, Label
+from curate.influence.moments import remember, weakest
+from curate.labels.label import INFLUENCE, Label, frames_name, run_numbers
 from curate.labels.levels import Binning, positions_by, split_small
 from curate.labels.manifest import fingerprint
 from curate.labels.summary import FEWEST_TO_CORRELATE, TRACKS, rank_correlation
@@ -20,8 +21,6 @@ REDRAWN = 40  # episodes that are scored a second time, with other draws
 UNRELIABLE = 0.5  # rank correlation between the two
 APART, DRIFT = "distance from an anchor in the recording", 0.5  # and the rank correlation that is worth a note
 FLAT = 1e-4  # spread of the scores
-MOMENTS = 5
-MOMENTS_APART_SECONDS = 0.5
 
 
 class Scores:
@@ -94,11 +93,17 @@ class Scores:
             "settings": settings,
         }
         made_by = fingerprint(self._gradients.key, *(sorted(panel.ids) for panel in self._panels), settings)
-        runs = np.where(self._trusted, -1, 1) * (1 + int(made_by[:5], 16))  # small enough to survive float32
+        runs = run_numbers(made_by, self._trusted)
         return [
             Label(name, self.values.astype(np.float32), reasons=dict(self.reasons), runs=runs, **common),
-            Label(PER_FRAME + name, by_frame, per_frame=True, **common),
+            Label(frames_name(name), by_frame, per_frame=True, **common),
         ]
+
+    def remember_matches(self, by_frame: Label) -> None:
+        space, anchor_ids = self.space, self._panels[0].space.identities.ids
+        for position, (frames, found) in self._matches.items():
+            own = by_frame.values[slice(*space.rows.offsets[position : position + 2])]
+            remember(space.survey.ids[position], own, frames, found.anchors, found.anchor_frames, anchor_ids)
 
     def sanity(self, name: str) -> dict[str, Any]:
         space = self.space
@@ -138,13 +143,8 @@ class Scores:
                 why = self.reasons.get(episode) or self.space.facts[position].fault
                 note(f"Episode {episode} has no influence: {why}.")
                 continue
-            (frames, found), chosen = self._matches[position], []  # type: ignore[var-annotated]
-            for at in np.argsort(found.by_frame):
-                if len(chosen) < MOMENTS and all(
-                    abs(frames[at] - frames[other]) >= MOMENTS_APART_SECONDS * fps for other in chosen
-                ):
-                    chosen.append(at)
-            for at in chosen:
+            frames, found = self._matches[position]
+            for at in weakest(frames, found.by_frame, fps):
                 value = float(found.by_frame[at] + self._offsets[position])
                 moment = {
                     "episode_index": episode,

@@ -1,0 +1,46 @@
+// Reading the dataset, at first and whenever it has changed on disk.
+
+import { toast } from "dom";
+import * as draft from "draft";
+import { updateRows } from "filter";
+import { unpack } from "model";
+import * as source from "source";
+import { emit, on, state } from "state";
+
+export async function load() {
+  const sent = await source.overview();
+  const [before, data] = [state.data, unpack(sent)];
+  const follow = (at) => data.find(before.episodes[at], before.ids[at]);
+  state.data = data;
+  if (before) {
+    state.queue = { ...state.queue, rows: state.queue.rows.map(follow).filter((at) => at !== undefined) };
+    state.at = follow(state.at) ?? null;
+    if (state.at === null && state.view === "episode") state.view = "overview";
+    if (!data.pairs.length && state.view === "pairs") state.view = "overview";
+  } else if (source.served) draft.restore();
+  if (!before) state.panel = draft.pending().find(({ panel }) => panel)?.panel ?? [...data.panels.keys()][0] ?? state.panel;
+  state.rows = [];
+  emit("data");
+  updateRows();
+  if (source.served) draft.reconcile();
+  emit("place");
+}
+
+let checking = false;
+
+async function catchUp() {
+  if (!source.served || !state.data || checking || draft.saving.busy) return;
+  checking = true;
+  try {
+    if ((await source.version()) === state.data.version) return;
+    toast("The dataset has changed. Reading it again…");
+    await load();
+  } catch (error) {
+    toast(error.message);
+  } finally {
+    checking = false;
+  }
+}
+
+on("suspect", catchUp);
+addEventListener("focus", catchUp);
