@@ -1,0 +1,89 @@
+"""Rounds of choosing and asking, carried on from whatever was asked before."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+from tqdm import tqdm
+
+from curate.commands.judge_scenes import Pool
+from curate.dataset.hub.record import copies_folder
+from curate.dataset.transaction import writing
+from curate.errors import CurateError
+from curate.feedback import counted, log, note
+from curate.labels.manifest import fingerprint
+from curate.preference.spear import protocol
+from curate.preference.spear.asking import Asker
+from curate.preference.spear.ledger import PLANNED, Ledger, Pair
+from curate.preference.spear.trial import Trial
+
+HOPELESS = 48  # abstentions in a row, after which a run spends no more
+
+
+def _folder() -> Path:
+    """Beside the working copies, not in the cache: answers cost money, and a cache may be deleted."""
+    return copies_folder().with_name("answers")
+
+
+def ledger_of(url: str, model: str) -> Ledger:
+    return Ledger(_folder() / f"{fingerprint(protocol.VERSION, url, model)}.jsonl")
+
+
+@contextmanager
+def sole_use(url: str, model: str, subjects: Collection[str]) -> Iterator[Ledger]:
+    """Two runs at once would ask the same questions, and each spend the budget."""
+    path = _folder() / f"{fingerprint(url, model, sorted(subjects))}.lock"
+    with ExitStack() as held:
+        with writing(path.parent):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                held.enter_context(FileLock(path).acquire(blocking=False))
+            except Timeout:
+                raise CurateError("Another `curate judge` is asking this model about this dataset. Wait.") from None
+        yield ledger_of(url, model)
+
+
+def outcomes_about(ledger: Ledger, subjects: Collection[str]) -> dict[Pair, str]:
+    return {pair: outcome for pair, outcome in ledger.outcomes.items() if all(f.subject in subjects for f in pair)}
+
+
+class Rounds:
+    def __init__(self, pool: Pool, ledger: Ledger, seed: int) -> None:
+        self.trial = Trial(pool.features, pool.patches, pool.tasks, pool.held, seed)
+        self._frames, self._ledger = pool.frames, ledger
+        self._places = {frame: place for place, frame in enumerate(pool.frames)}
+
+    def _outcomes(self, among: Collection[str]) -> dict[Pair, str]:
+        saved = self._ledger.outcomes.items()
+        return {pair: outcome for pair, outcome in saved if outcome in among and all(f in self._places for f in pair)}
+
+    def answers(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs, by their frames' places in the pool, and the answer to each."""
+        done = self._outcomes(protocol.ANSWERS)
+        pairs = np.array([[self._places[frame] for frame in pair] for pair in done], int).reshape(-1, 2)
+        return pairs, np.array([protocol.ANSWERS[outcome] for outcome in done.values()], int)
+
+    def abstentions(self) -> dict[str, int]:
+        counts = Counter(self._outcomes(protocol.ANSWERS).values())
+        return {outcome: counts[outcome] for outcome, answer in protocol.ANSWERS.items() if not answer}
+
+    def run(self, asker: Asker) -> None:
+        quiet = not log.isEnabledFor(logging.WARNING)
+        with tqdm(desc="Asking", total=max(0, asker.left), unit="request", leave=False, delay=2, disable=quiet) as bar:
+            asker.on_reply = lambda: bar.update(asker.sent - bar.n)
+            asker.compare(list(self._outcomes([PLANNED])))
+            before = len(self.answers()[1])
+            while asker.left >= protocol.REQUESTS:
+                pairs, answers = self.answers()
+                if len(answers) - before >= HOPELESS and not answers[-HOPELESS:].any():
+                    note(f"Stopped with {counted(asker.left, 'request')} left: {HOPELESS} abstentions came in a row.")
+                    break
+                if not len(batch := self.trial.next_batch(pairs, answers, asker.left // protocol.REQUESTS)):
+                    break
+                asker.compare([(self._frames[first], self._frames[second]) for first, second in batch])
+        if asker.failure and not asker.replies:
+            raise asker.giving_up()
