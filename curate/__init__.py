@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from curate.policy.chunks import ChunkPolicy
     from curate.preference.cpl import cpl_loss
     from curate.preference.segments import PairDataset
+    from curate.preference.spear.learner import PreferenceLearner
+    from curate.preference.spear.simulated import SimulatedJudge
     from curate.robot.episode import Episode
     from curate.scorers.registry import scorer
     from curate.training import LevelSampler, with_levels
@@ -42,6 +44,8 @@ __all__ = [
     "Episode",
     "LevelSampler",
     "PairDataset",
+    "PreferenceLearner",
+    "SimulatedJudge",
     "Undefined",
     "append",
     "cpl_loss",
@@ -72,6 +76,8 @@ _HOMES = {"Episode": "curate.robot.episode", "scorer": "curate.scorers.registry"
 _HOMES |= {"score_influence": "curate.commands.influence", "score_progress": "curate.commands.progress"}
 _HOMES |= {"read_pairs": "curate.commands.pair_tables"}
 _HOMES |= {"PairDataset": "curate.preference.segments", "cpl_loss": "curate.preference.cpl"}
+_HOMES |= {"PreferenceLearner": "curate.preference.spear.learner"}
+_HOMES |= {"SimulatedJudge": "curate.preference.spear.simulated"}
 _HOMES |= dict.fromkeys(("LevelSampler", "with_levels"), "curate.training")
 _HOMES |= dict.fromkeys(("read_episodes", "write_episodes"), "curate.commands.episodes")
 _HOMES |= {"ChunkPolicy": "curate.policy.chunks"}
