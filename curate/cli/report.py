@@ -26,7 +26,7 @@ def report(as_json: bool, no_browser: bool, **arguments: Any) -> None:
       curate report
       curate report --output report.html
     """
-    result = curate.report(browser=False, **arguments)
+    result = curate.report(browser=False, wait=False, **arguments)
     if not isinstance(result, Path):
         serve(result, not no_browser, as_json)
     elif as_json:

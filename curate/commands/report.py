@@ -7,6 +7,7 @@ from curate.commands.report_session import Session, Snapshot
 from curate.dataset.locate import Source, locate
 from curate.episode_list import EpisodeList, parse_episodes
 from curate.errors import CurateError
+from curate.feedback import note
 
 if TYPE_CHECKING:
     from curate.review.server import Server
@@ -16,7 +17,7 @@ PORTS = range(20_000, 30_000)
 
 
 @overload
-def report(dataset: Source = ".", *, port: int | None = None, browser: bool = True) -> "Server": ...
+def report(dataset: Source = ".", *, port: int | None = None, browser: bool = True, wait: bool = True) -> "Server": ...
 @overload
 def report(
     dataset: Source = ".", *, output: Source, episodes: EpisodeList | None = None, max_mb: float | None = None
@@ -29,10 +30,11 @@ def report(
     max_mb: float | None = None,
     port: int | None = None,
     browser: bool = True,
+    wait: bool = True,
 ) -> "Server | Path":
     """Serve the review page on loopback and open it or, with `output`, write it as one read-only file.
 
-    The server is returned at once: it has `.url`, `.wait()` and `.close()`, and ends with the program at the latest.
+    It serves until interrupted. With `wait=False`, as in a notebook, it returns a server that has `.url` and `.close()`.
     The file has plots and footage of `episodes`, or else of as many as fit in `max_mb` megabytes. Its path is returned.
     """
     if output is not None:
@@ -50,6 +52,9 @@ def report(
     server = Server(session, port, PORTS[int(session.key, 16) % len(PORTS)])
     if browser:
         webbrowser.open(server.url)
+    if wait:
+        note(f"The report is at {server.url}")
+        server.wait()
     return server
 
 

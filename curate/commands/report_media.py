@@ -91,7 +91,7 @@ class Media:
                 return "image/jpeg", still(film, active[int(THUMBNAIL_AT * len(active))], THUMBNAIL_SIDE)
             except Undefined:
                 continue
-        return "image/svg+xml", sketch(self._plots, self.space.robot.channels.stack(self._frames(episode)))
+        return "image/svg+xml", sketch(self.space.robot, self.space.robot.channels.stack(self._frames(episode)))
 
     def clip(self, episode: int, camera: int, form: str) -> tuple[str, bytes]:
         from curate.dataset.clips import ENCODINGS, copied_clip, encoded_clip

@@ -1,7 +1,9 @@
 """An episode's signals as they were recorded, sorted into plots by the part of the robot."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,9 @@ from curate.robot.reading import Robot
 MOST_CURVES = 16  # in one plot
 MOST_PLOTS = 12
 SKETCH_POINTS = 48
-SKETCH_COLOURS = ("#4c78d8", "#e8833a", "#2aa889", "#d6536d", "#8f6bd0", "#b59a2a", "#3aa7cc")
+SKETCH_COLOURS = ("#4c78d8", "#e8833a", "#2aa889", "#d6536d", "#8f6bd0")
+
+_WORD_START = re.compile(r"(?<=[._/ ])[A-Za-z]|(?<=[a-z])[A-Z]")
 
 
 @dataclass
@@ -25,9 +29,9 @@ class Plot:
 
     def drawn(self, matrix: np.ndarray) -> dict[str, Any]:
         curves = [
-            {"name": _short(channel), "values": curve(matrix[channel.row])}
+            {"name": name, "values": curve(matrix[channel.row])}
             | ({"command": curve(matrix[self.commands[channel].row])} if channel in self.commands else {})
-            for channel in self.channels
+            for channel, name in zip(self.channels, _short_names(self.channels), strict=True)
         ]
         return {"title": self.title, "unit": self.unit, "curves": curves}
 
@@ -49,7 +53,9 @@ def plots_of(robot: Robot) -> list[Plot]:
 
 
 def _parts(robot: Robot) -> Iterator[Plot]:
-    for arm in robot.arms:
+    """The arm that moves most comes first."""
+    travel = {id(arm): robot.sample.ranges(rows_of(arm.channels_in(robot.space))).sum() for arm in robot.arms}
+    for arm in sorted(robot.arms, key=lambda arm: -travel[id(arm)]):
         side, path = f"{arm.parts.side} ".lstrip(), arm.channels_in(robot.space)
         commands = {path[place]: command for place, command in arm.commands.items()}
         yield Plot(f"{side}joints", arm.joint_unit and arm.joint_unit.name, arm.parts.joints, commands)
@@ -65,14 +71,21 @@ def _parts(robot: Robot) -> Iterator[Plot]:
     yield Plot("body", None, robot.body)
 
 
-def _short(channel: Channel) -> str:
-    return str(channel).removeprefix("observation.").removesuffix(".pos")
+def _short_names(channels: Sequence[Channel]) -> list[str]:
+    """Without the words that all start with, such as left_ or kRightHand. A number keeps the word before it."""
+    names = [str(channel).removeprefix("observation.").removesuffix(".pos") for channel in channels]
+    shared = len(commonprefix(names)) if len(names) > 1 else 0
+    starts = [{match.start() for match in _WORD_START.finditer(name)} for name in names]
+    cut = max((start for start in set.intersection(*starts) if start <= shared), default=0)
+    return [name[cut:] for name in names]
 
 
-def sketch(plots: Sequence[Plot], matrix: np.ndarray) -> bytes:
-    """An SVG of the first plot, which stands in for the thumbnail of an episode without footage."""
+def sketch(robot: Robot, matrix: np.ndarray) -> bytes:
+    """An SVG of the channels that move most, which stands in for the thumbnail of an episode without footage."""
+    rows = rows_of([channel for arm in robot.arms for channel in arm.channels_in(robot.space)] or robot.channels)
+    rows = [rows[place] for place in np.argsort(-robot.sample.ranges(rows))[: len(SKETCH_COLOURS)]]
     frames = np.linspace(0, matrix.shape[1] - 1, SKETCH_POINTS).astype(int)
-    values = np.nan_to_num(matrix[rows_of(plots[0].channels if plots else [])][:, frames], posinf=0, neginf=0)
+    values = np.nan_to_num(matrix[rows][:, frames], posinf=0, neginf=0)
     values = values - values[:, :1]
     low, high = values.min(initial=0), values.max(initial=0)
     lines = "".join(

@@ -8,6 +8,7 @@ import { recording } from "recording";
 import { state } from "state";
 
 const AROUND_SECONDS = 1;
+const SETTLE_MS = 100;
 
 function compare(episode, { frame, anchor, anchorFrame }) {
   const { fps, lengths } = state.data;
@@ -29,7 +30,7 @@ function compare(episode, { frame, anchor, anchorFrame }) {
   (state.player = player).seek(before);
 }
 
-/** Shows the matched moment whenever the player rests. */
+/** Shows the match of the weakest frame, and then of any frame at which the player rests. */
 function viewer(episode, label, player, signal) {
   const element = el(".match");
   let [shown, showing] = [null, null];
@@ -40,7 +41,7 @@ function viewer(episode, label, player, signal) {
     const { anchor, anchorFrame } = moment;
     showing?.abort();
     const own = (showing = new AbortController());
-    const words = (when) => el("p", `Frame ${moment.frame} is most like `, el("b", `episode ${anchor.episode}`), ` at ${when}.`);
+    const words = (when) => el("p", `The moment at ${seconds(episode.times[moment.frame])} is most like `, el("b", `episode ${anchor.episode}`), ` at ${when}.`);
     if (anchor.at === null) {
       return fill(element, el("div", words(`frame ${anchorFrame}`), el("p.muted", "That anchor is not in this dataset as it was scored.")));
     }
@@ -54,13 +55,15 @@ function viewer(episode, label, player, signal) {
   }
 
   let timer;
-  player.watch((frame) => {
-    const wanted = player.playing ? null : frame;
-    element.classList.toggle("resting", wanted === null);
-    if (shown === (shown = wanted)) return;
+  function wish(frame) {
+    if (frame === shown) return;
+    shown = frame;
     clearTimeout(timer);
-    if (wanted !== null) timer = setTimeout(() => signal.aborted || draw(wanted), 100);
-  });
+    timer = setTimeout(() => signal.aborted || draw(frame), SETTLE_MS);
+  }
+
+  player.watch((frame) => player.playing || wish(frame));
+  wish(label.matches.weakest[0].frame);
   return element;
 }
 

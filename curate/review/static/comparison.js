@@ -2,7 +2,7 @@
 
 import { el, fill } from "dom";
 import { footage } from "footage";
-import { counted, seconds } from "format";
+import { seconds } from "format";
 import { Lanes } from "lanes";
 import { openEpisode } from "navigation";
 import { Player, transport } from "player";
@@ -15,7 +15,7 @@ const MOST_CAMERAS = 2;
 export function comparison(sides, signal) {
   const player = new Player(state.data.fps, Math.max(...sides.map(({ length }) => length)), true);
   signal.addEventListener("abort", () => player.pause());
-  const controls = transport(player, (frame) => `frame ${frame + 1} of ${counted(player.length, "frame")}`.replace(/ frames?$/, ""));
+  const controls = transport(player, (frame) => `frame ${frame + 1} of ${player.length}`);
   return { player, element: el(".comparison", controls, sides.map((side) => pane(side, player, signal))) };
 }
 

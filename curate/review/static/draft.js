@@ -3,8 +3,11 @@
 // A change is {episode_index, id, panel, value}. With a panel, the value says whether the episode is in it. Without,
 // it is the outcome: 1, 0, or null to take a mark back.
 
+import { toast } from "dom";
 import { served } from "source";
 import { emit, state } from "state";
+
+export const PANEL_NAME = "[a-z][a-z0-9_]{0,63}";
 
 let changes = new Map();
 let undoable = [];
@@ -56,7 +59,12 @@ export function set(at, panel, value) {
   put(at, panel, value);
 }
 
-export const togglePanel = (at) => set(at, state.panel, Number(!inPanel(at)));
+export function togglePanel(at) {
+  if (!new RegExp(`^${PANEL_NAME}$`).test(state.panel)) return toast("curate cannot change a panel of that name. Make a new one.");
+  set(at, state.panel, Number(!inPanel(at)));
+  const doubt = outcomeOf(at) === 0 ? "it failed" : outcomeOf(at) !== 1 && state.data.unranked[at];
+  if (inPanel(at) && doubt) toast(`Episode ${state.data.episodes[at]} is in the panel, but ${doubt}.`);
+}
 
 /** Returns the episode whose last change was taken back. */
 export function undo() {

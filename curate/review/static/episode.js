@@ -33,7 +33,8 @@ function buildRow(place) {
 function drawRail() {
   const { title, rows } = state.queue;
   const place = rows.indexOf(state.at);
-  if (listed !== (listed = state.queue)) rail.reset(rows.length);
+  if (listed !== state.queue) rail.reset(rows.length);
+  listed = state.queue;
   fill(byId("queue-title"), title, el("span.muted.end", `${count(place + 1)} / ${count(rows.length)}`));
   rail.reveal(place);
   rail.update((row, own) => row.classList.toggle("current", own === place));
@@ -124,6 +125,7 @@ function draw(force) {
 }
 
 on("data", () => {
+  byId("episode").classList.toggle("unfilmed", !state.data.cameras.length);
   listed = null;
   rail.reset(0);
 });

@@ -85,10 +85,11 @@ export function updateRows() {
   emit("rows");
 }
 
+/** A key with a colon is the table's own, which no label can have. */
 function sortValues(data, key) {
-  if (key === "outcome") return data.outcomes;
-  if (key === "seconds") return data.seconds;
-  if (key === "notes") {
+  if (key === ":outcome") return data.outcomes;
+  if (key === ":seconds") return data.seconds;
+  if (key === ":notes") {
     const order = new Float32Array(data.all.length).fill(NaN);
     [...data.flagged.keys()].forEach((at, place) => (order[at] = place));
     return order;

@@ -11,6 +11,15 @@ export function number(value, digits = 4) {
   return String(size >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
+/** A format with the same decimals for all values, enough to tell apart those of about this size. */
+export function aligned(size, digits = 3) {
+  const decimals = digits - 1 - Math.floor(Math.log10(size || 1));
+  if (decimals > 5 || size >= 1e6) return (value) => number(value, digits);
+  const fixed = (value) => value.toFixed(Math.max(0, decimals)).replace(/^-(?=[0.]*$)/, "");
+  return (value) => (Math.abs(value) < 1e7 ? fixed(value) : number(value, digits));
+}
+
+export const unitText = (unit) => unit.replaceAll("^2", "²").replaceAll("^3", "³");
 export const count = (amount) => amount.toLocaleString("en");
 export const counted = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 export const seconds = (value) => `${value.toFixed(1)} s`;

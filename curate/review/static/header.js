@@ -55,7 +55,7 @@ function panelChoice() {
 
 function namePanel() {
   const title = "Lower-case letters, digits and _, starting with a letter";
-  const input = el("input", { required: true, pattern: "[a-z][a-z0-9_]{0,63}", title, ariaLabel: "Name", autofocus: true });
+  const input = el("input", { required: true, pattern: draft.PANEL_NAME, title, ariaLabel: "Name", autofocus: true });
   const form = el("form.row", { method: "dialog", onsubmit: () => choosePanel(input.value) }, input, el("button.primary", "Create"));
   dialog("New panel", el("p.muted", `${title}.`), form).addEventListener("close", () => emit("marks"));
 }

@@ -3,7 +3,7 @@
 import { curate } from "commands";
 import { byId, commandLine, el, fill } from "dom";
 import { addConditions } from "filter";
-import { count, number, shade, shorten } from "format";
+import { count, shade, shorten } from "format";
 import { axis, Chart, colour, rounded, SHADES } from "plotting";
 import { on, state } from "state";
 
@@ -32,10 +32,10 @@ function edgesInUse(label) {
 }
 
 function caption(label, edges, beyond) {
-  const list = (values) => Array.from(values, (value) => number(value)).join(", ");
+  const list = (values) => Array.from(values, label.format).join(", ");
   const named = ([group, values]) => el("div", `Edges ${list(values)}`, label.edges.size > 1 && ` for ${shorten(group, 28)}`);
   const many = `${count(edges.length)} sets of edges, by ${label.by}. Filter to one to see its own.`;
-  return [edges.length > MOST_GROUPS ? el("div", many) : edges.map(named), beyond > 0 && el("div", `${count(beyond)} beyond the axis, in its last bar`)];
+  return [edges.length > MOST_GROUPS ? el("div", many) : edges.map(named), beyond > 0 && el("div", `${count(beyond)} off the scale, counted at its end`)];
 }
 
 function figure(label, { start, width, bars }, edges) {

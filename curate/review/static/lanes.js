@@ -1,18 +1,20 @@
 // An episode's plots, one above the other on one time axis. Clicking or dragging in them seeks.
 
 import { el, fill } from "dom";
-import { capital, number, seconds } from "format";
+import { aligned, capital, seconds } from "format";
 import { axis, colour, draw } from "plotting";
 import { nearest } from "recording";
 
-const [LEFT, RIGHT, TOP, TITLE, GAP] = [46, 14, 24, 26, 8];
+// In pixels: the margins of the plots, the right one holding the legends, and the parts of a lane.
+const [LEFT, RIGHT, TOP, BOTTOM] = [46, 168, 22, 18];
+const [TITLE, ENTRY, LEAST_UNIT, MOST_UNIT] = [26, 15, 40, 170];
 const COLOURS = 8;
 
 function lanesOf({ labels, plots }) {
   const ofLabel = ({ name, unit, values, producer, matches }) => ({
     title: name,
     unit,
-    curves: [{ name: "", values }],
+    curves: [{ name: "at this frame", values }],
     range: producer === "progress" ? [-0.04, 1.04] : undefined,
     dots: matches?.weakest.map(({ frame }) => frame),
     isLabel: true,
@@ -20,6 +22,7 @@ function lanesOf({ labels, plots }) {
   return [...labels.map(ofLabel), ...plots.map((plot) => ({ ...plot, title: capital(plot.title) }))];
 }
 
+const largest = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value) || 0), 0);
 const colourOf = (lane, place) => colour(lane.isLabel ? "accent" : `curve-${place % COLOURS}`);
 
 export class Lanes {
@@ -41,8 +44,8 @@ export class Lanes {
       seekTo(event);
     };
     area.onpointermove = (event) => area.hasPointerCapture(event.pointerId) && seekTo(event);
-    for (const lane of this.lanes) lane.header = this.#header(lane);
-    this.element = el(".lanes", this.#plot, area, this.lanes.map(({ header }) => header));
+    for (const lane of this.lanes) lane.words = this.#words(lane);
+    this.element = el(".lanes", this.#plot, area, this.lanes.map(({ words }) => words));
     fill(container, this.element);
     const resizing = new ResizeObserver(() => requestAnimationFrame(() => this.draw()));
     resizing.observe(container);
@@ -57,7 +60,7 @@ export class Lanes {
     this.#frame = frame;
     this.#head.style.left = this.#share(frame);
     for (const { curves } of this.lanes) {
-      for (const { reading, values } of curves) reading.data = number(values[Math.floor(frame / this.episode.stride)], 3);
+      for (const { reading, values, format } of curves) reading.data = format(values[Math.floor(frame / this.episode.stride)]);
     }
   }
 
@@ -69,7 +72,7 @@ export class Lanes {
     const { active, length, times, success } = this.episode;
     const band = (kind, first, last, words) =>
       el(`.band.${kind}`, { style: { left: this.#share(first), right: `calc(100% - ${this.#share(last)})` } }, el("span", words));
-    const idle = (first, last) => last > first && band("idle", first, last, `idle ${seconds(times[last] - times[first])}`);
+    const idle = (first, last) => last > first && band(first ? "idle" : "idle.at-start", first, last, `idle ${seconds(times[last] - times[first])}`);
     return [
       idle(0, active[0]),
       idle(active[1] - 1, length - 1),
@@ -78,36 +81,39 @@ export class Lanes {
     ];
   }
 
-  #header(lane) {
+  #words(lane) {
+    const format = aligned(Math.max(...lane.curves.map(({ values }) => largest(values))));
     const entries = lane.curves.map((curve, place) => {
-      curve.reading = new Text();
+      Object.assign(curve, { reading: new Text(), format });
       const onclick = () => {
         this.#alone = this.#alone === curve || lane.curves.length === 1 ? null : curve;
         this.draw();
       };
       const swatch = el("i", { style: { background: colourOf(lane, place) } });
-      return (curve.entry = el("button", { onclick, title: "Show only this one" }, swatch, curve.name, el("output", curve.reading)));
+      const title = `${curve.name}: click to show it alone`;
+      curve.entry = el("button", { onclick, title }, swatch, el("span", curve.name), el("output", curve.reading));
+      return curve.entry;
     });
     const dotted = lane.curves.some(({ command }) => command) && "dotted: commanded";
     const title = [el("b", lane.title), el("span.muted", [lane.unit, dotted].filter(Boolean).join(" · "))];
-    return el("header", { style: { left: `${LEFT}px`, right: `${RIGHT}px` } }, title, entries);
+    const style = { "--left": `${LEFT}px`, "--right": `${RIGHT}px`, "--title": `${TITLE}px`, "--entry": `${ENTRY}px` };
+    return el(".lane", { style }, el("header", title), el(".legend", entries));
   }
 
   /** Lanes share the height that there is, down to a least one. Returns each one's top and bottom, in pixels. */
   #arrange() {
-    const titles = this.lanes.map(({ header }) => Math.max(TITLE, header.offsetHeight));
     const weights = this.lanes.map(({ curves }) => (curves.length > 2 ? 2 : 1));
-    const total = (values) => values.reduce((sum, value) => sum + value, 0);
-    const free = this.container.clientHeight - TOP - total(titles) - GAP * titles.length - 4;
-    const unit = Math.max(42, Math.min(130, Math.floor(free / total(weights))));
+    const free = this.container.clientHeight - TOP - BOTTOM - TITLE * weights.length - 2;
+    const unit = Math.max(LEAST_UNIT, Math.min(MOST_UNIT, Math.floor(free / weights.reduce((a, b) => a + b))));
     let bottom = TOP;
-    const spans = this.lanes.map(({ header }, place) => {
-      header.style.top = `${bottom}px`;
-      bottom += titles[place] + unit * weights[place] + GAP;
-      return [bottom - GAP - unit * weights[place], bottom - GAP];
+    const spans = this.lanes.map(({ words, curves }, place) => {
+      const top = bottom + TITLE;
+      words.style.top = `${bottom}px`;
+      bottom = top + Math.max(unit * weights[place], ENTRY * (curves.length - 1));
+      return [top, bottom];
     });
-    this.element.style.height = `${bottom}px`;
-    return [spans, bottom];
+    this.element.style.height = `${bottom + BOTTOM}px`;
+    return [spans, bottom + BOTTOM];
   }
 
   #traces(lane, yaxis) {
@@ -133,7 +139,7 @@ export class Lanes {
     const [spans, height] = this.#arrange();
     const layout = {
       margin: { l: LEFT, r: RIGHT, t: TOP, b: 0 },
-      xaxis: axis({ range: [0, this.end], anchor: "free", position: 1, side: "top", ticksuffix: " s", nticks: 12 }),
+      xaxis: axis({ range: [0, this.end], anchor: "free", position: 1, side: "top", ticksuffix: " s", nticks: 9 }),
     };
     const traces = this.lanes.flatMap((lane, place) => {
       const suffix = place ? place + 1 : "";

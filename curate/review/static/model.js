@@ -1,5 +1,6 @@
 // The overview that the server sent, unpacked.
 
+import { aligned, unitText } from "format";
 import { floats } from "packing";
 
 const POOL = "(pooled)";
@@ -35,7 +36,17 @@ function unpackLabel(label, grouping) {
   const groups = grouping.names.map((name) => (edges.has(name) ? name : POOL));
   const groupOf = (at) => groups[grouping.of[at]];
   const [values, levels] = [floats(label.values), floats(label.levels)];
-  return { ...label, values, levels, edges, groupOf, anchors: new Set(label.anchors) };
+  const unit = unitText(label.unit);
+  return { ...label, unit, values, levels, edges, groupOf, anchors: new Set(label.anchors), format: formatOf(values) };
+}
+
+/** Three digits of a typical value, and four where the values lie close together. */
+function formatOf(values) {
+  const stride = Math.ceil(values.length / 500);
+  const sizes = values.filter((value, at) => at % stride === 0 && value).map(Math.abs).sort();
+  const [lower, middle, upper] = [0.25, 0.5, 0.75].map((share) => sizes[Math.floor(share * sizes.length)]);
+  if (values.every((value) => Number.isInteger(value || 0))) return aligned(1, 1);
+  return aligned(middle, upper - lower < 0.2 * 10 ** Math.floor(Math.log10(middle)) ? 4 : 3);
 }
 
 /** The numbers that can be sorted, plotted and compared, under the names that `curate select --where` knows. */

@@ -1,6 +1,6 @@
 // One clock for several videos, or for none. It counts frames: in every clip, frame k is shown at k / fps.
 
-import { el, fill } from "dom";
+import { el } from "dom";
 
 const SPEEDS = [0.25, 0.5, 1, 2, 4];
 const FAR_SECONDS = 1; // a video that is further out of step jumps; a nearer one catches up
@@ -124,15 +124,13 @@ export class Player {
 
 /** Play, speed, and where it stands. `describe` turns a frame into words. */
 export function transport(player, describe) {
+  const [pace, clock] = [new Text(), new Text()];
   const play = el("button.play", { onclick: () => player.toggle() });
-  const faster = el("button.speed", { onclick: () => player.changeSpeed(1, true), title: "Speed: [ and ]" });
-  const clock = el("span.clock");
-  let shown;
+  const faster = el("button.speed", { onclick: () => player.changeSpeed(1, true), title: "Speed: [ and ]" }, pace);
   player.watch((frame) => {
-    if (shown === (shown = `${frame} ${player.playing} ${player.speed}`)) return;
     play.ariaLabel = player.playing ? "Pause" : "Play";
-    fill(faster, `${player.speed}×`);
-    fill(clock, describe(frame));
+    pace.data = `${player.speed}×`;
+    clock.data = describe(frame);
   });
-  return el(".transport", play, faster, clock);
+  return el(".transport", play, faster, el("span.clock", clock));
 }

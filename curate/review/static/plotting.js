@@ -34,7 +34,7 @@ matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
   emit("look");
 });
 
-export const axis = (more) => ({ gridcolor: colour("grid"), zeroline: false, exponentformat: "SI", ...more });
+export const axis = (more) => ({ gridcolor: colour("grid"), zeroline: false, exponentformat: "SI", ticklabelstandoff: 3, ...more });
 
 export async function draw(element, traces, layout, config) {
   const Plotly = await plotly();

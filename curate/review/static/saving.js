@@ -21,9 +21,10 @@ export async function save() {
   emit("marks");
   try {
     const gone = (await source.save(sent)).gone.map((place) => sent[place]);
-    await load();
+    const unread = await load().catch((error) => error);
+    const next = sent.some(({ panel }) => panel) ? ` Next: curate influence --anchor ${state.panel}` : "";
     if (gone.length) reportGone(gone, sent.length - gone.length);
-    else toast(`Saved ${counted(sent.length, "change")}.`);
+    else toast(`Saved ${counted(sent.length, "change")}.${unread ? ` But then: ${unread.message}` : next}`);
   } catch (error) {
     reportFailure(error);
   } finally {
@@ -48,7 +49,7 @@ function discardButton(text, changes) {
 function reportGone(gone, others) {
   dialog(
     `${counted(gone.length, "change")} not saved`,
-    el("p", `The dataset no longer has these episodes, or their content has changed. Saved: ${others} others.`),
+    el("p", `The dataset no longer has these episodes, or their content has changed.${others ? " The other changes are saved." : ""}`),
     el("ul.changes", gone.map(inWords)),
     discardButton("Discard them", gone),
   );
@@ -58,7 +59,7 @@ function reportFailure(error) {
   dialog(
     "Not saved",
     el("p.problem", error.message),
-    el("p", "Your marks stay in this browser until they are saved. These commands would store them too:"),
+    el("p", "Your marks stay in this browser until they are saved. While the episodes keep their numbers, these commands store them too:"),
     asCommands(draft.pending()).map(commandLine),
   );
 }

@@ -1,7 +1,7 @@
 // Why an episode ranks as it does: its flags, and where each score puts it among its peers.
 
 import { el } from "dom";
-import { capital, count, counted, levelChip, number, shade } from "format";
+import { capital, count, counted, levelChip, shade } from "format";
 import { openPair } from "pairs";
 import { state } from "state";
 
@@ -10,8 +10,8 @@ const MOST_PAIRS = 8;
 export function flags(at) {
   const reasons = (state.data.flagged.get(at) ?? []).map(({ text }) => text);
   const unranked = state.data.unranked[at];
-  const told = reasons.some((text) => unranked?.includes(text) || text.includes(unranked));
-  const lines = [...reasons.map(capital), ...(unranked ? [told ? "It is not ranked" : `Not ranked: ${unranked}`] : [])];
+  const others = reasons.filter((text) => text !== unranked).map(capital);
+  const lines = unranked ? [`Not ranked: ${unranked}`, ...others] : others;
   return lines.length > 0 && el("ul.reasons", lines.map((line) => el("li", line)));
 }
 
@@ -32,7 +32,7 @@ function rank(label, at) {
 function scoreRow(label, at) {
   const name = el("span.words", { title: `${label.description} ${capital(label.prefer)} is better.` }, label.name);
   const defined = Number.isFinite(label.values[at]);
-  const value = el("span.value", number(label.values[at]), defined && el("small.muted", ` ${label.unit}`));
+  const value = el("span.value", label.format(label.values[at]), defined && el("small.muted", ` ${label.unit}`));
   const start = [levelChip(label, at), name, value];
   if (label.levels[at] < 0) return el(".score", start, el("span.muted.words.why-not", defined ? "not ranked" : (label.reasons[at] ?? "no value")));
   const { place, peers, tied, share } = rank(label, at);

@@ -3,7 +3,7 @@
 import { marks, notes, thumbnail } from "badges";
 import { byId, el, fill } from "dom";
 import { sortBy } from "filter";
-import { count, levelChip, number, seconds } from "format";
+import { count, levelChip, seconds } from "format";
 import { openEpisode } from "navigation";
 import { on, state } from "state";
 import { VirtualList } from "virtual";
@@ -21,8 +21,8 @@ function labelColumn(label) {
     title: label.name,
     under: label.unit,
     hint: `${label.description} ${label.prefer} is better.`,
-    width: Math.max(98, 7 * Math.min(label.name.length, 24) + 30),
-    cell: (at) => [levelChip(label, at), number(label.values[at])],
+    width: Math.max(100, 7 * Math.min(label.name.length, 24) + 30),
+    cell: (at) => [levelChip(label, at), label.format(label.values[at])],
   };
 }
 
@@ -30,17 +30,17 @@ function columnsOf(data) {
   const words = (text) => el("span.words", { title: text }, text);
   return [
     { key: "episode_index", title: "episode", width: 126, cell: (at) => [thumbnail(at), el("b", String(data.episodes[at]))] },
-    { key: "outcome", title: "marks", width: 68, cell: marks },
-    { key: "seconds", title: "length", width: 78, cell: (at) => el("span", { title: `${count(data.lengths[at])} frames` }, seconds(data.seconds[at])) },
+    { key: ":outcome", title: "marks", width: 68, cell: marks },
+    { key: ":seconds", title: "length", width: 78, cell: (at) => el("span", { title: `${count(data.lengths[at])} frames` }, seconds(data.seconds[at])) },
     ...data.labels.map(labelColumn),
     data.tasks.names.length > 1 && { key: "task", title: "task", width: 200, grows: true, cell: (at) => words(data.taskOf(at)) },
-    { key: "notes", title: "notes", width: 170, grows: true, cell: (at) => words(notes(at).join(" · ")) },
+    { key: ":notes", title: "notes", width: 170, grows: true, cell: (at) => words(notes(at).join(" · ")) },
   ].filter(Boolean);
 }
 
 function buildRow(place) {
   const at = state.rows[place];
-  const cells = columns.map(({ key, cell }) => el(key === "notes" ? ".notes" : "div", { role: "cell" }, cell(at)));
+  const cells = columns.map(({ key, cell }) => el(key === ":notes" ? ".notes" : "div", { role: "cell" }, cell(at)));
   const row = el(".table-row", { role: "row", ariaRowIndex: place + 2, onclick: () => openEpisode(at) }, cells);
   row.classList.toggle("current", at === state.at);
   return row;

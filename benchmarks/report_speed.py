@@ -1,0 +1,121 @@
+"""How soon the review page is usable, and how quickly it answers, in headless Chromium.
+
+uv run python benchmarks/report_speed.py
+"""
+
+import argparse
+import json
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from playwright.sync_api import sync_playwright
+from score_speed import episodes
+from timing import compile_everything, run
+
+from curate.dataset.create import create_dataset
+from curate.simulation.episodes import FPS, NAMES, TASK
+
+ATTRIBUTES = "jerk,speed,path_length,idle_start,idle_end,pauses"
+# Episodes, and frames in each.
+DATASETS = {"2,000": (2000, 500), "50,000": (50_000, 100)}
+CURATE = [sys.executable, "-m", "curate"]
+
+# From the action until the frame after the one that shows its result.
+TIMED = """async ([action, done]) => {
+  const frame = () => new Promise((next) => requestAnimationFrame(() => setTimeout(next)));
+  const started = performance.now();
+  (0, eval)(action);
+  do await frame(); while (!(0, eval)(done));
+  return (performance.now() - started) / 1000;
+}"""
+
+
+def press(key):
+    return f"document.body.dispatchEvent(new KeyboardEvent('keydown', {{key: '{key}', bubbles: true}}))"
+
+
+def choose(place):
+    return f"{{const s = $('#filters [aria-label=Only]'); s.value = {place}; s.onchange()}}"
+
+
+PLOTTED = "$('#lanes .scatterlayer .trace') && !$('#episode.loading')"
+ACTIONS = {
+    "sort by jerk": ("$('.table-heading > :nth-child(4) button').click()", "true"),
+    "scroll to the middle": ("$('#table').scrollTop = $('#table').scrollHeight / 2", "true"),
+    "filter": (choose(6), "$('.chip')"),
+    "open an episode, until its plots": (press("Enter"), PLOTTED),
+    "next episode, until its plots": (press("j"), PLOTTED),
+    "mark": (press("f"), "$('#unsaved')"),
+    "save, until the new levels show": ("$('#save').click()", "$('#save').textContent == 'Saved'"),
+}
+
+
+def generate(root, count, frames):
+    """Blends of simulated episodes, since simulating each would take minutes."""
+    random, pool = np.random.default_rng(0), list(episodes(300, frames))
+
+    def blend():
+        parts, weights = random.choice(len(pool), 3, replace=False), random.dirichlet([1, 1, 1])
+        return {key: sum(w * pool[part][key] for part, w in zip(parts, weights, strict=True)) for key in pool[0]}
+
+    create_dataset(root, (blend() for _ in range(count)), names=NAMES, task=TASK, fps=FPS, robot_type="so101_follower")
+    run([*CURATE, "score", root, "--attr", ATTRIBUTES])
+
+
+def visit(browser, root):
+    page = browser.new_context(viewport={"width": 1440, "height": 900}, bypass_csp=True).new_page()
+    page.set_default_timeout(600_000)
+    started = time.perf_counter()
+    command = [*CURATE, "report", root, "--no-browser", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            url = json.loads(server.stdout.readline())["url"]
+            seconds = {"command to address": time.perf_counter() - started}
+            page.goto(url, wait_until="commit")
+            for name, selector in (("table", ".rows .table-row"), ("charts", ".histogram .main-svg")):
+                page.wait_for_function("selector => document.querySelector(selector)", arg=selector)
+                seconds[f"command to {name}"] = time.perf_counter() - started
+            page.evaluate("() => { window.$ = (selector) => document.querySelector(selector) }")
+            for name, action in ACTIONS.items():
+                page.wait_for_timeout(1000)
+                seconds[name] = page.evaluate(TIMED, action)
+        finally:
+            page.context.close()
+            server.send_signal(signal.SIGINT)
+    return seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--sizes", nargs="+", choices=DATASETS, default=list(DATASETS))
+    parser.add_argument("--keep", type=Path, help="A folder in which the generated datasets are kept for the next run.")
+    arguments = parser.parse_args()
+    compile_everything()
+    columns = {}
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for name in arguments.sizes:
+            source, copy = (arguments.keep or Path(scratch)) / name.replace(",", ""), Path(scratch, "copy")
+            if not source.exists():
+                generate(source, *DATASETS[name])
+            runs = []
+            for _ in range(arguments.repeats):
+                shutil.rmtree(copy, ignore_errors=True)
+                shutil.copytree(source, copy)
+                runs.append({"`curate show`, for comparison": run([*CURATE, "show", copy])[0]} | visit(browser, copy))
+            columns[name] = {job: statistics.median(each[job] for each in runs) for job in runs[0]}
+    print(f"| Seconds | {' | '.join(f'{name} episodes' for name in columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for job in runs[0]:
+        print(f"| {job} | {' | '.join(f'{column[job]:.2f}' for column in columns.values())} |")
+
+
+if __name__ == "__main__":
+    main()
