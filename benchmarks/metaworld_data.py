@@ -1,10 +1,11 @@
 """Meta-World episodes from its scripted policies, with noise: 20 successes, then 100 more mixed with 100 failures.
 
-uv run --isolated --no-project --with metaworld python benchmarks/metaworld_data.py push-v3 push.npz
+uv run python benchmarks/metaworld_data.py push-v3 push.npz
 """
 
 import sys
 import warnings
+from functools import cache
 
 import metaworld
 import numpy as np
@@ -16,7 +17,7 @@ FLAWS = ("misses the object", "misses the goal", "veers off")
 
 
 def roll_out(env, policy, random, flaw, limit):
-    """Returns the observations and actions, and whether the task was done."""
+    """Returns each step's observation, action and reward, and whether the task was done."""
     observation, _ = env.reset()
     pace, noise = random.uniform(0.45, 1), np.zeros(3)
     angle = random.uniform(0, 2 * np.pi)
@@ -31,8 +32,8 @@ def roll_out(env, policy, random, flaw, limit):
             action[:3] = 0.7 * aside
         noise = 0.7 * noise + random.normal(0, 0.1, 3)
         action[:3] = (pace * action[:3] + noise).clip(-1, 1)
-        rows.append(np.r_[observation, action])
-        observation, _, _, _, info = env.step(action)
+        before, (observation, reward, _, _, info) = observation, env.step(action)
+        rows.append(np.r_[before, action, reward])
         if info["success"]:
             return np.float32(rows), True
     return np.float32(rows), False
@@ -55,7 +56,26 @@ def generate(task):
     bad = [take(FLAWS[number % 3], [len(rows) for rows in good]) for number in range(EACH)]  # as long as the successes
     order = np.r_[np.arange(ANCHORS), ANCHORS + random.permutation(2 * EACH)]
     episodes = [(good + bad)[number] for number in order]
-    return {"rows": np.vstack(episodes), "lengths": [len(rows) for rows in episodes], "success": order < len(good)}
+    rows, lengths = np.vstack(episodes), [len(rows) for rows in episodes]
+    return {"rows": rows[:, :-1], "rewards": rows[:, -1], "lengths": lengths, "success": order < len(good)}
+
+
+def replayed_rewards(observations, actions):
+    """The simulator's reward after each step of a recorded pick-place episode, and how far the replay strayed."""
+    env = _pick_place()
+    env._last_rand_vec = np.r_[observations[0, OBJECT], observations[0, GOAL]].astype(float)
+    env.reset()
+    steps = [env.step(action)[:2] for action in actions]
+    strayed = max(np.abs(now - then)[:7].max() for (now, _), then in zip(steps, observations[1:], strict=False))
+    return np.array([reward for _, reward in steps]), strayed
+
+
+@cache
+def _pick_place():
+    suite = metaworld.MT1("pick-place-v3", seed=0)
+    env = suite.train_classes["pick-place-v3"]()
+    env.set_task(suite.train_tasks[0])
+    return env
 
 
 if __name__ == "__main__":

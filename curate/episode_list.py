@@ -2,6 +2,7 @@
 
 import numbers
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable
 
 from curate.errors import CurateError
@@ -14,11 +15,12 @@ _ITEM = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 def parse_episodes(episodes: EpisodeList, existing: Collection[int]) -> list[int]:
     """The distinct episodes named, in order. A range may span a gap in the numbering, but its ends must exist."""
     chosen: set[int] = set()
+    ordered = sorted(existing)
     for first, last in _ranges(episodes):
         for end in (first, last):
             if end not in existing:
                 raise CurateError(f"There is no episode {end}. The dataset has {format_episodes(existing, 12)}.")
-        chosen.update([first] if first == last else (episode for episode in existing if first <= episode <= last))
+        chosen.update(ordered[bisect_left(ordered, first) : bisect_right(ordered, last)])
     if not chosen:
         raise CurateError("The episode list is empty. Write it like 0-9,14.")
     return sorted(chosen)

@@ -6,8 +6,10 @@ import click
 
 import curate
 from curate.cli import options, render, render_influence, render_training
+from curate.cli.demo import demo
 from curate.cli.judge import judge
 from curate.cli.options import listed
+from curate.cli.progress import pairs, progress
 from curate.cli.push import push
 from curate.cli.report import report
 
@@ -31,17 +33,7 @@ def app() -> None:
     """
 
 
-@app.command()
-@click.argument("folder", metavar="[DATASET]", required=False)
-@click.option("--output", metavar="DIR", help="The same as DATASET.")
-@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Another seed gives other episodes.")
-@options.as_json
-def demo(folder: str | None, output: str | None, seed: int, as_json: bool) -> None:
-    """Simulate a small SO-101 dataset and curate it.
-
-    DATASET is a new folder, by default curate-demo.
-    """
-    render.demo(curate.demo.results(output or folder, seed=seed), as_json)
+app.add_command(demo)
 
 
 @app.command()
@@ -171,7 +163,7 @@ def panel(as_json: bool, **arguments: Any) -> None:
 @click.option("--draws", type=int, metavar="N", help="Draws of flow time and noise: 8, or 4 with --policy.")
 @click.option("--steps", type=int, metavar="N", help="Training steps of the reference policy.")
 @listed("--cameras", metavar="A[,B]|none", help="What the reference policy sees; by default every camera.")
-@click.option("--encoder", metavar="NAME", help="The timm backbone for those cameras.")
+@click.option("--encoder", metavar="NAME", help="A timm or Hub backbone for those cameras.")
 @click.option("--seed", type=int, default=0, metavar="N", help="0 by default.")
 @click.option("--device", metavar="cpu|cuda|mps", help="By default a GPU, if there is one.")
 @listed("--explain", metavar="3,7", help="Show these episodes' weakest moments, and write nothing.")
@@ -189,6 +181,8 @@ def influence(as_json: bool, **arguments: Any) -> None:
     render_influence.summary(curate.score_influence.results(**arguments), as_json, arguments["explain"] is not None)
 
 
+app.add_command(progress)
+app.add_command(pairs)
 app.add_command(judge)
 app.add_command(report)
 

@@ -18,7 +18,12 @@ STATES_PER_SECOND, FEWEST_STATES = 6, 64
 
 class Features:
     def __init__(
-        self, space: Workspace, cameras: str | Iterable[str] | None, encoder: str | None, device: str | None
+        self,
+        space: Workspace,
+        cameras: str | Iterable[str] | None,
+        encoder: str | None,
+        device: str | None,
+        every_state: bool = False,
     ) -> None:
         """`cameras` as the user gave them: by default all, and "none" for the state."""
         self.cameras = Episodes(space, space.episodes).chosen_cameras(cameras)
@@ -26,6 +31,16 @@ class Features:
         if encoder and not self.cameras:
             raise CurateError("--encoder is for cameras, and the features come from the state. Leave it out.")
         self._state = [] if self.cameras else _state_channels(space)
+        self._every_state = every_state
+
+    @property
+    def units(self) -> np.ndarray | None:
+        """A number for each dimension of the state, the same for those that may share a unit."""
+        return np.unique([f"{c.key} {c.kind}" for c in self._state], return_inverse=True)[1] if self._state else None
+
+    def described(self) -> str:
+        columns = dict.fromkeys(channel.key for channel in self._state)
+        return f"{', '.join(self.cameras)}, through {self.encoder.name}" if self.cameras else ", ".join(columns)
 
     def of(self, episodes: Episodes, title: str = "Encoding") -> Iterator[tuple[int, Sampled | str]]:
         """By position, in the order of storage: the features, or why there are none. Cameras stand side by side."""
@@ -52,7 +67,8 @@ class Features:
         rows = rows_of(own[channel.key, channel.position] for channel in self._state)
         for position, frames in enumerate(read_episodes(space.dataset, space.robot.channels.widths)):
             if frames.episode in wanted:
-                chosen = sample_frames(len(frames), space.dataset.fps, STATES_PER_SECOND, FEWEST_STATES)
+                fewest = len(frames) if self._every_state else FEWEST_STATES
+                chosen = sample_frames(len(frames), space.dataset.fps, STATES_PER_SECOND, fewest)
                 values = space.robot.channels.stack(frames)[rows][:, chosen].T.astype(np.float32)
                 fault = None if np.isfinite(values).all() else "its state is not finite"
                 yield position, space.facts[position].fault or fault or Sampled(chosen, values)

@@ -88,7 +88,9 @@ class Episodes:
                 yield position, take, np.array(span[::-stride][::-1])  # counted from the end, which matters most
 
 
-def resolve_panel(space: Workspace, panel: Panel, option: str) -> Episodes:
+def resolve_panel(
+    space: Workspace, panel: Panel, option: str, same_rate: bool = True, same_robot: bool = True
+) -> Episodes:
     """A panel's name, an episode list, or another dataset."""
     if isinstance(panel, str):
         readings = {
@@ -113,11 +115,12 @@ def resolve_panel(space: Workspace, panel: Panel, option: str) -> Episodes:
         return Episodes(space, parse_episodes(panel, space.rows.position))  # type: ignore[arg-type]
     with open_workspace(panel, videos=True) as other:
         other.read()
-    if other.dataset.fps != space.dataset.fps:
+    if same_rate and other.dataset.fps != space.dataset.fps:
         raise CurateError(
             f"{option} {panel} runs at {other.dataset.fps:g} fps, and the dataset at {space.dataset.fps:g}."
         )
-    require_same_robot(space.robot, other.robot, other.dataset.root)
+    if same_robot:
+        require_same_robot(space.robot, other.robot, other.dataset.root)
     other.screen()
     failed = {number for number, outcome in zip(other.episodes, other.success, strict=True) if outcome is False}
     succeeded = {number for number, outcome in zip(other.episodes, other.success, strict=True) if outcome}

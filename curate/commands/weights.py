@@ -13,7 +13,8 @@ from curate.dataset.sidecar import SIGNAL, sidecars, write_sidecar
 from curate.dataset.signals import column_widths, numeric_columns
 from curate.episode_list import EpisodeList
 from curate.errors import CurateError
-from curate.labels.label import require_name
+from curate.feedback import counted, note
+from curate.labels.label import PREFIX, require_name
 
 PROGRESS = "curate.progress"
 
@@ -60,8 +61,8 @@ def weights(
             key not in numeric_columns(space.dataset) or column_widths(space.dataset, [key])[key] != 1
         ):
             raise CurateError(
-                f"The dataset has no column {key} with one number for each frame. Name one that holds task progress "
-                "with --progress, or choose episodes, as in --by jerk --top 70%."
+                f"The dataset has no column {key} with one number for each frame. Run `curate progress`, name "
+                "another column with --progress, or choose episodes, as in --by jerk --top 70%."
             )
         column = StoredColumns([], [key] * (not choice.given))
         space.read(visitors=[column], widths=column.widths)
@@ -72,7 +73,10 @@ def weights(
             signals = [slope * np.arange(length) for slope, length in zip(slopes, space.rows.lengths, strict=True)]
             description = "Rises in the episodes that curate selected, and falls in the others."
         else:
-            values = column.values(key)
+            stored = space.labels.get(key.removeprefix(PREFIX)) if key.startswith(PREFIX) else None
+            values = stored.values if stored and stored.per_frame else column.values(key)  # NaN where undefined
+            if unknown := np.isnan(values[space.rows.offsets[:-1]]).sum():
+                note(f"{key} is undefined on {counted(unknown, 'episode')}, which RA-BC gives full weight.")
             signals = np.split(np.where(np.isfinite(values), values, np.nan), space.rows.offsets[1:-1])
             description = f"Task progress, from the column {key}."
         bound = repo_id or repo_id_of(space.output or space.dataset.root)

@@ -21,7 +21,7 @@ STEPS = 1500
 CHUNK_SECONDS, CHUNK_STEPS = 0.5, (8, 40)  # and the fewest and most actions
 IMAGE_FEATURES = 16  # principal components, for each camera
 OUTLIER = 6  # standard deviations, at which inputs are clipped
-VERSION = 1  # of all this, for the cache
+VERSION = 2  # of all this, for the cache
 
 
 class Inputs:
@@ -47,7 +47,7 @@ class Inputs:
 
     def key(self) -> tuple:
         named = [[(c.key, c.position) for c in each] for each in (self.observed, self.acted, self.origins.values())]
-        return VERSION, named, self.horizon, self.cameras and (self.cameras, self.encoder.name)
+        return VERSION, named, self.horizon, self.cameras and (self.cameras, self.encoder.key)
 
     def __call__(self, take: Take, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The state and its last change, the image features, and the flattened chunks."""

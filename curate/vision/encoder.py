@@ -3,11 +3,13 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from curate.cache import cached
+from curate.dataset.files import list_files, stamp
 from curate.dataset.pictures import Film
 from curate.errors import Undefined
 from curate.executor import in_threads
@@ -22,7 +24,7 @@ PER_SECOND, FEWEST = 3, 32  # frames encoded; those between are interpolated
 PART = 256  # of these to a cache file: a long video is resumed, and shared among the cores, in such parts
 BATCH = 32
 MOST_WORKERS = 16
-VERSION = 2  # of the features, for the cache
+VERSION = 3  # of the features, for the cache
 
 
 class Encoder:
@@ -30,6 +32,11 @@ class Encoder:
 
     def __init__(self, name: str | None, device: str | None) -> None:
         self.name, self._device = name or DEFAULT, device
+        path = Path(self.name)  # weights on disk may be replaced under the same name
+        self.key = (
+            self.name,
+            [stamp(file) for file in (list_files(path) if path.is_dir() else [path]) if file.is_file()],
+        )
         self._loaded: Backbone | None = None
         self._loading = threading.Lock()
 
@@ -42,24 +49,26 @@ class Encoder:
         """Each film's features, or why it has none. Each core decodes and encodes parts of its own."""
         plans = [(film, sample_frames(film.length, fps, PER_SECOND, FEWEST)) for film in films]
 
+        workers = min(os.cpu_count() or 1, MOST_WORKERS)
+
         def attempt(film: Film, frames: np.ndarray) -> np.ndarray | str:
             try:
-                return self._part(film, frames)
+                return self._part(film, frames, workers)
             except Undefined as reason:
                 return str(reason)
 
         jobs = ((film, part) for film, frames in plans for part in _parts(frames))
-        done = in_threads(lambda job: attempt(*job), jobs, min(os.cpu_count() or 1, MOST_WORKERS))
+        done = in_threads(lambda job: attempt(*job), jobs, workers)
         for _, frames in plans:
             parts = [next(done) for _ in _parts(frames)]
             failure = next((part for part in parts if isinstance(part, str)), None)
             yield failure or Sampled(frames, np.vstack(parts))
 
-    def _part(self, film: Film, frames: np.ndarray) -> np.ndarray:
-        key = VERSION, self.name, film.content_key, frames.tolist()
-        return cached("features", key, lambda: self._encode(film, frames))
+    def _part(self, film: Film, frames: np.ndarray, workers: int = 1) -> np.ndarray:
+        key = VERSION, self.key, film.content_key, frames.tolist()
+        return cached("features", key, lambda: self._encode(film, frames, workers))
 
-    def _encode(self, film: Film, frames: np.ndarray) -> np.ndarray:
+    def _encode(self, film: Film, frames: np.ndarray, workers: int) -> np.ndarray:
         with self._loading:
             if self._loaded is None:
                 require_extra("torch", "torch", "timm")
@@ -67,7 +76,7 @@ class Encoder:
 
                 self._loaded = Backbone(self.name, choose_device(self._device))
         pictures = film.pictures(frames, self._loaded.size)
-        return np.vstack([self._loaded(batch) for batch in np.array_split(pictures, -(-len(frames) // BATCH))])
+        return np.vstack([self._loaded(batch, workers) for batch in np.array_split(pictures, -(-len(frames) // BATCH))])
 
 
 def _parts(frames: np.ndarray) -> list[np.ndarray]:

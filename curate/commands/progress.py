@@ -1,0 +1,116 @@
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from curate.commands.results import Results, publish, tabular
+from curate.commands.takes import Panel, wants_video
+from curate.commands.workspace import open_workspace
+from curate.dataset.locate import Source
+from curate.errors import CurateError
+from curate.feedback import counted, note
+from curate.labels.label import COMPLETION, PREFIX, PROGRESS, Label, frames_name, require_relative_writable, run_numbers
+from curate.labels.levels import Binning
+
+if TYPE_CHECKING:
+    from curate.commands.courses import Courses
+
+FEW = 5  # references for a task
+AGREEING = 0.8  # their median completion against each other, under which the scale is too strict
+ORDERED = 0.25  # by which they must outdo themselves played backwards
+COLLAPSED = 1e-3
+
+
+@tabular
+def score_progress(
+    dataset: Source = ".",
+    reference: Panel | None = None,
+    *,
+    method: str = "default",
+    within: str = "task",
+    cameras: str | Iterable[str] | None = None,
+    encoder: str | None = None,
+    device: str | None = None,
+    name: str = COMPLETION,
+    dry_run: bool = False,
+    output: Source | None = None,
+) -> Results:
+    """Score how far, in order, each episode gets through what the `reference` episodes of its task do.
+
+    Without `reference`, each task's ten shortest successful episodes serve. The result has the completion, which is
+    the progress at the end. attrs["progress"] has each episode's progress by frame, attrs["references"] the references
+    by task, and attrs["sanity"] how the references fare against each other.
+    """
+    from curate.commands.courses import Courses
+
+    with open_workspace(dataset, dry_run, output, videos=wants_video(cameras)) as space:
+        require_relative_writable(name, COMPLETION, PROGRESS, space.dataset.features)
+        space.read()
+        space.screen()
+        courses = Courses(space, reference, method, within, cameras, encoder, device)
+        offsets, reasons, logs, held_out = space.rows.offsets, {}, {}, []
+        by_frame = np.full(offsets[-1], np.nan, np.float32)
+        for position, found in courses.follow():
+            if isinstance(found, str):
+                reasons[space.episodes[position]] = found
+                continue
+            by_frame[offsets[position] : offsets[position + 1]] = found.progress
+            logs[space.episodes[position]] = found.log_completion
+            held_out += [(found.progress[-1], found.backwards)] * (found.backwards is not None)
+        if not logs:
+            raise CurateError(
+                f"No episode has any progress. For one, {next(iter(reasons.values()))}. "
+                "Give each task two references or more, or treat all tasks as one with --within none."
+            )
+        for label in _labels(courses, name, by_frame, reasons):
+            space.put_result(label)
+        sanity = _sanity(courses, held_out, float(np.nanmax(by_frame)))
+        results = publish(space, [name])
+    for record in results.records if method != "default" else ():
+        record[f"log_{name}"] = logs.get(record["episode_index"])
+    results.details |= {
+        "references": {key: [each.episode for each in own] for key, own in courses.references.by_group.items()},
+        "features": courses.features.described(),
+        "sanity": sanity,
+        "also": [PREFIX + frames_name(name)],
+        "progress": _Curves(zip(space.episodes, np.split(by_frame, offsets[1:-1]), strict=True)),
+    }
+    return results
+
+
+class _Curves(dict):
+    """pandas copies and compares attrs at every step, which arrays make slow and ambiguous."""
+
+    def __deepcopy__(self, _: object) -> "_Curves":
+        return self
+
+
+def _labels(courses: "Courses", name: str, by_frame: np.ndarray, reasons: dict[int, str]) -> list[Label]:
+    space = courses.space
+    common: dict[str, Any] = {"producer": PROGRESS, "unit": "share of the task", "binning": Binning("higher")}
+    common["settings"] = {} if courses.method == "default" else {"method": courses.method}
+    runs = run_numbers(courses.key, np.array([*map(courses.is_reference, range(len(space.episodes)))]))
+    completion = by_frame[space.rows.offsets[1:] - 1]
+    return [
+        Label(name, completion, reasons=reasons, runs=runs, recipe=courses.recipe, **common),
+        Label(frames_name(name), by_frame, per_frame=True, reasons=dict(reasons), **common),
+    ]
+
+
+def _sanity(courses: "Courses", held_out: list[tuple[float, Any]], peak: float) -> dict[str, float | None]:
+    if courses.method != "default":
+        if peak < COLLAPSED:
+            note(f"--method {courses.method} has collapsed: no progress exceeds {peak:.1e}. The default does not.")
+    elif few := [own for own in courses.references.by_group.values() if len(own) < FEW]:
+        note(f"Under {FEW} references, as for {counted(len(few), 'task')} here, give a rough scale. Ten do well.")
+    if not held_out:
+        return {"references": None, "backwards": None}
+    forwards, backwards = np.median(held_out, axis=0).tolist()
+    if forwards < AGREEING:
+        note(f"The references get only {forwards:.0%} of the way through each other. Check that they do one thing.")
+    elif forwards - backwards < ORDERED:
+        note(
+            f"Played backwards, the references still get {backwards:.0%} of the way: these features show no common "
+            "order of steps. Do not select by this progress; try other --cameras."
+        )
+    return {"references": forwards, "backwards": backwards}
