@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from curate.commands.pair_tables import carried_pairs
+from curate.commands.scoring import OTHERS, depends_on
 from curate.commands.trainer import repo_id_of
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.columns import Piece
@@ -49,6 +50,8 @@ def carry_labels(source: Workspace, pieces: Sequence[Piece], root: Path) -> None
         if trimmed.any():
             subset.rescore([label for label in carried.values() if _depends_on_the_ends(label)], trimmed)
             _complete_at_the_new_end(subset)
+        else:
+            subset.rescore([label for label in carried.values() if depends_on(label) == OTHERS], trimmed)
         subset.screen()
         for name, label in subset.labels.items():
             if label is not carried[name]:
@@ -89,11 +92,12 @@ def _restricted(label: Label, source: Workspace, pieces: Sequence[Piece], number
     runs = None if label.runs is None else label.runs[positions]
     restricted = dataclasses.replace(label, values=label.values[rows], levels=label.levels[rows], runs=runs)
     restricted.reasons, restricted.groups = reasons, groups
+    restricted.parts = {numbers[episode]: parts for episode, parts in label.parts.items() if episode in numbers}
     return restricted
 
 
 def _keep_edges(subset: Workspace, label: Label, before: Label, trimmed: np.ndarray, keys: list[str]) -> None:
-    if label.per_frame:  # the stages have moved
+    if label.per_frame or depends_on(label) == OTHERS:  # the stages, or everyone's values, have moved
         label.levels, label.groups = subset.fresh_levels(label)
         return
     edges = {group["group"]: np.array(group["edges"]) for group in before.groups}

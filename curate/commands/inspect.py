@@ -1,5 +1,6 @@
 from typing import Any, Unpack
 
+from curate.commands.pair_tables import stale_pairs
 from curate.commands.panel import members
 from curate.commands.scoring import obstacle
 from curate.commands.workspace import Workspace, open_workspace
@@ -35,6 +36,8 @@ def _report(space: Workspace, shared: SharedFaults) -> dict[str, Any]:
     faults = shared.faults() + layout_faults(dataset, space.rows, found_cameras)
     if column and not any(fact.recorded_success for fact in space.facts):
         faults.append(f"The success column {column} is never true, so it is ignored.")
+    for name in stale_pairs(space):
+        faults.append(f"The stored {name} pairs name episodes that have since changed or moved. Make them again.")
     return {
         "path": str(dataset.root),
         "version": dataset.version,

@@ -66,7 +66,7 @@ def _segment_scorings(space: Workspace, attr: str | Scorer | Iterable[str], wind
             base = (stored or scorer.name).removesuffix(SEGMENT)
             settings = settings_of(space.dataset.features, base)
             settings["window"] = window
-            scoring = Scoring(base + SEGMENT, scorer, **settings)
+            scoring = Scoring.as_stored(base + SEGMENT, scorer, settings)
             if reason := obstacle(scorer, space.robot, space.dataset):
                 raise CurateError(f"Cannot measure segments of {scorer.name}: {reason}.")
             require_writable(scoring.name, scoring.producer, space.dataset.features)

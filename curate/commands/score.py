@@ -3,13 +3,17 @@ from typing import Unpack
 
 from curate.commands.results import Results, publish, tabular
 from curate.commands.scoring import Scoring, obstacle
+from curate.commands.watching import nothing_to_watch
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.locate import Source
 from curate.errors import CurateError
-from curate.feedback import note
+from curate.feedback import counted, note
 from curate.labels.label import SUCCESS, is_reserved, require_writable, settings_of
+from curate.review.flags import found_by
 from curate.robot.options import RobotOptions
 from curate.scorers.registry import Scorer, built_in, resolve
+
+MOST_LISTED = 10
 
 
 @tabular
@@ -35,7 +39,10 @@ def score(
     asked = resolve(attr)
     if name is not None and len(asked) > 1:
         raise CurateError("--as names one label. Give it a single attribute.")
-    with open_workspace(dataset, dry_run, output, robot) as space:
+    videos = any(scorer.watch for scorer in asked)
+    with open_workspace(dataset, dry_run, output, robot, videos) as space:
+        if attr == "all" and not nothing_to_watch(space.dataset):
+            note("--attr all leaves out the videos, which take longer. Score them with --attr video.")
         scorings = []
         for scorer in _supported(asked, space):
             axis = tilt_axis or settings_of(space.dataset.features, name or scorer.name).get("tilt_axis", "z")
@@ -55,7 +62,19 @@ def score(
         space.read(scorings)
         for each in names:
             space.rebin(each, bins=bins, prefer=prefer, by=by)
-        return publish(space, names)
+        results = publish(space, names)
+        if videos and space.footage.absent:
+            note(f"Left out {', '.join(space.footage.absent)}: no episode has a video file.")
+        _point_out(space, names)
+        return results
+
+
+def _point_out(space: Workspace, names: list[str]) -> None:
+    """A score alone does not say which camera is at fault, or which episode a copy repeats."""
+    if flagged := found_by(space, names):
+        lines = [f"  {each.episode}: {'; '.join(reason.text for reason in each.reasons)}" for each in flagged]
+        more = ["  `curate report` lists the rest."] * (len(lines) > MOST_LISTED)
+        note("\n".join([f"Look at {counted(len(lines), 'episode')}:", *lines[:MOST_LISTED], *more]))
 
 
 def _supported(asked: dict[Scorer, bool], space: Workspace) -> list[Scorer]:

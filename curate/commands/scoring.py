@@ -1,10 +1,12 @@
 """Running one scorer over the episodes of a survey."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from curate.commands.watching import Footage, nothing_to_watch
 from curate.dataset.frames import Frames
 from curate.dataset.layout import Dataset
 from curate.dataset.signals import numeric_columns
@@ -18,10 +20,13 @@ from curate.scorers.registry import Scorer, built_in
 
 WINDOWS_AT_ONCE = 2048
 MAX_WINDOW = 1000
+VIDEO, OTHERS = "video", "other episodes"  # what else than an episode's own columns a score can depend on
 
 
 def obstacle(scorer: Scorer, robot: Robot, dataset: Dataset) -> str | None:
     """Why the dataset cannot be scored on this attribute. None if it can."""
+    if scorer.watch and (reason := nothing_to_watch(dataset)):
+        return reason
     for need in scorer.needs:
         if need in NEEDS and (reason := robot.lacks(need)):
             return reason
@@ -37,7 +42,9 @@ class Scoring:
     span: str = "active"
     tilt_axis: str = "z"
     window: int | None = None  # frames on either side, for a segment label
-    _values: list[Any] = field(default_factory=list)
+    _values: dict[int, Any] = field(default_factory=dict)
+    _summaries: dict[int, Any] = field(default_factory=dict)
+    _parts: dict[int, dict[str, float]] = field(default_factory=dict)
     _reasons: dict[int, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -49,6 +56,10 @@ class Scoring:
             raise CurateError(
                 f"{self.scorer.name} describes a whole episode, so it has no segments. Try jerk or eef_speed."
             )
+
+    @classmethod
+    def as_stored(cls, name: str, scorer: Scorer, settings: Mapping[str, Any]) -> "Scoring":
+        return cls(name, scorer, **{key: settings[key] for key in ("span", "tilt_axis", "window") if key in settings})
 
     @property
     def producer(self) -> str:
@@ -62,14 +73,18 @@ class Scoring:
     def columns(self) -> list[str]:
         return [need for need in self.scorer.needs if need not in NEEDS]
 
-    def __call__(self, frames: Frames, motion: Motion | None, span: slice) -> None:
+    def __call__(
+        self, frames: Frames, motion: Motion | None, span: slice, video: Mapping[str, np.ndarray] | None = None
+    ) -> None:
         value: Any = np.full(len(frames), np.nan, np.float32) if self.window else np.nan
         rows = span if self.span == "active" else slice(0, len(frames))
         try:
             if motion and self.window:
                 self._fill_windows(value, motion, rows, self.window)
+            elif motion and self.scorer.compare:
+                self._summaries[frames.episode] = self.scorer(Episode(motion, rows, self.tilt_axis))
             elif motion:
-                value = float(self.scorer(Episode(motion, rows, self.tilt_axis)))
+                value = self._number(frames.episode, self.scorer(Episode(motion, rows, self.tilt_axis, video)))
         except Undefined as reason:
             self._reasons[frames.episode] = str(reason)
         except Exception as error:
@@ -77,7 +92,32 @@ class Scoring:
                 f"The scorer {self.scorer.name} failed on episode {frames.episode}: {error!r}. It must return "
                 "one number or raise curate.Undefined, and list what it reads in `needs`."
             ) from error
-        self._values.append(value)
+        self._values[frames.episode] = value
+
+    def skip(self, episode: int, reason: str | None = None) -> None:
+        self._values[episode] = np.nan
+        if reason:
+            self._reasons[episode] = reason
+
+    def _number(self, episode: int, result: Any) -> float:
+        if not isinstance(result, dict):
+            return float(result)
+        parts = {str(part): float(f"{value:.7g}") for part, value in result.items() if np.isfinite(value)}
+        if parts:
+            self._parts[episode] = parts
+        return (max if self.scorer.prefer == "lower" else min)(parts.values(), default=np.nan)
+
+    def _compare(self) -> None:
+        assert self.scorer.compare
+        summaries, self._summaries = self._summaries, {}  # they may be large
+        try:
+            results = self.scorer.compare(dict(summaries)) if summaries else {}
+            self._values |= {episode: self._number(episode, results.get(episode, np.nan)) for episode in summaries}
+        except Exception as error:
+            raise CurateError(
+                f"The compare function of {self.scorer.name} failed: {error!r}. It must return a dict from episode "
+                "index to number."
+            ) from error
 
     def _fill_windows(self, values: np.ndarray, motion: Motion, rows: slice, reach: int) -> None:
         """Near the ends the window slides inwards, so that all are equally long."""
@@ -88,8 +128,11 @@ class Scoring:
             values[centres] = self.scorer(Episode(motion, windows, self.tilt_axis))
 
     def label(self, robot: Robot) -> Label:
+        if self.scorer.compare:
+            self._compare()
+        found = list(self._values.values())
         with np.errstate(over="ignore"):
-            values = np.concatenate(self._values) if self.window else np.array(self._values).astype(np.float32)
+            values = np.concatenate(found) if self.window else np.array(found).astype(np.float32)
         values[~np.isfinite(values)] = np.nan
         unit = self.scorer.unit
         for placeholder, settled in robot.units.items():
@@ -98,5 +141,33 @@ class Scoring:
         label.settings = {"span": self.span} if self.span != "active" else {}
         label.settings |= {"tilt_axis": self.tilt_axis} if self.tilt_axis != "z" and self._tilts else {}
         label.settings |= {"window": self.window} if self.window else {}
+        if self.scorer.watch or self.scorer.compare:
+            label.settings["depends_on"] = VIDEO if self.scorer.watch else OTHERS
         label.reasons, label.approximate = self._reasons, robot.approximate(self.scorer.needs)
+        label.parts = self._parts
         return label
+
+
+def depends_on(label: Label) -> str:
+    return label.settings.get("depends_on", "")
+
+
+@dataclass
+class Watching:
+    """A visitor that shows the video of some episodes to several scorings."""
+
+    scorings: Sequence[Scoring]
+    footage: Footage
+    episodes: list[int]  # in the order of storage
+
+    def __post_init__(self) -> None:
+        self._wanted = set(self.episodes)
+        self._seen: Iterator = self.footage.watch({scoring.scorer for scoring in self.scorings}, self.episodes)
+
+    def __call__(self, frames: Frames, motion: Motion | None, span: slice) -> None:
+        seen = next(self._seen) if frames.episode in self._wanted else None
+        for scoring in self.scorings:
+            if isinstance(seen, dict):
+                scoring(frames, motion, span, seen[scoring.scorer])
+            else:
+                scoring.skip(frames.episode, seen)

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from curate.commands.scoring import Scoring, obstacle
+from curate.commands.scoring import OTHERS, VIDEO, Scoring, Watching, depends_on, obstacle
 from curate.commands.survey import StoredColumns, Survey, Visitor, survey
+from curate.commands.watching import Footage, replaced
 from curate.dataset.layout import MANIFEST, Dataset, read_info
 from curate.dataset.locate import Source, locate, require_editable, with_videos
 from curate.dataset.signals import find_signal_columns
@@ -45,6 +46,7 @@ from curate.robot.reading import Robot
 from curate.scorers.registry import lookup
 
 OUTDATED = "the episode, or how the robot is read, changed after it was scored; score it again"
+REPLACED = "its video changed after it was scored; score it again"
 
 
 @contextmanager
@@ -82,10 +84,15 @@ class Workspace:
         self.labels: dict[str, Label] = {}
         self._changed: set[str] = set()
         self._voided: set[str] = set()
+        self.original: Workspace | None = None  # of which this is a staged revision
 
     @cached_property
     def robot(self) -> Robot:
         return Robot(self.dataset, self._columns, self.manifest.robot)
+
+    @cached_property
+    def footage(self) -> Footage:
+        return Footage(self.dataset, self.rows, self.original.footage if self.original else None)
 
     def read(
         self,
@@ -108,15 +115,31 @@ class Workspace:
                 self.labels[name].runs = np.nan_to_num(stored.values(run_key(name))).astype(np.int64)
         self._forget_edited_episodes()
         self._forget_incomparable_runs()
-        for scoring in scorings:
-            self._keep(scoring)
+        self._forget_replaced_videos()
+        self._keep(scorings, self._everywhere)
+        self._compare_again()
 
     def _survey(self, scorings: Sequence[Scoring], visitors: Sequence[Visitor], widths: Mapping[str, int]) -> Survey:
         inputs = {*self.manifest.input_columns, *(key for scoring in scorings for key in scoring.columns)}
-        return survey(self.dataset, self._columns, self.robot, inputs, widths, [*scorings, *visitors])
+        blind = [scoring for scoring in scorings if not scoring.scorer.watch]
+        return survey(self.dataset, self._columns, self.robot, inputs, widths, [*blind, *visitors])
 
-    def _keep(self, scoring: Scoring) -> None:
-        self.put_result(scoring.label(self.robot))
+    def _keep(self, scorings: Sequence[Scoring], watched: np.ndarray) -> None:
+        """After their survey. Those that need video run now, on the `watched` episodes; the rest keep their values."""
+        if watching := [scoring for scoring in scorings if scoring.scorer.watch]:
+            self._survey(watching, [Watching(watching, self.footage, self.rows.episodes[watched].tolist())], {})
+        for scoring in scorings:
+            label = scoring.label(self.robot)
+            if scoring.scorer.watch and not watched.all():
+                earlier, kept = self.labels[label.name], set(self.rows.episodes[~watched].tolist())
+                label.values[~watched] = earlier.values[~watched]
+                label.reasons |= {episode: why for episode, why in earlier.reasons.items() if episode in kept}
+                label.parts |= {episode: parts for episode, parts in earlier.parts.items() if episode in kept}
+            self.put_result(label)
+
+    @property
+    def _everywhere(self) -> np.ndarray:
+        return np.ones(len(self.episodes), bool)
 
     def put_result(self, label: Label) -> None:
         """Freshly computed values. How the label was binned stays."""
@@ -140,6 +163,7 @@ class Workspace:
         self._edited = np.array([bool(known) and inputs not in known for inputs in now.values()])
         for label in self.labels.values():
             label.reasons = {e: reason for e, reason in label.reasons.items() if then.get(str(e)) == now.get(e)}
+            label.parts = {e: parts for e, parts in label.parts.items() if then.get(str(e)) == now.get(e)}
             if label.producer != MARK and self._edited.any():
                 self._undefine(label, self._edited)
                 label.inputs = label.population = None
@@ -155,14 +179,46 @@ class Workspace:
                 note(f"The stored {name} is undefined, since {cause}. Score it again.")
                 label.runs[:] = 0
                 for each in filter(None, (label, self.labels.get(frames_name(name)))):
-                    self._undefine(each, np.ones(len(self.episodes), bool))
+                    self._undefine(each, self._everywhere)
                     each.population = None
                     self._voided.add(each.name)
 
-    def _undefine(self, label: Label, episodes: np.ndarray) -> None:
+    def _depending_on(self, what: str) -> list[Label]:
+        return [label for label in self.labels.values() if depends_on(label) == what]
+
+    @cached_property
+    def _film_digests(self) -> dict[str, dict[str, str]]:
+        return self.footage.digests(self.identities.ids)
+
+    def _forget_replaced_videos(self) -> None:
+        labels = self._depending_on(VIDEO)
+        self._replaced = replaced(self.episodes, self.manifest.footage, self._film_digests if labels else {})
+        for label in labels if self._replaced.any() else ():
+            self._undefine(label, self._replaced & ~self._edited, REPLACED)
+            label.inputs = label.population = None
+            self._voided.add(label.name)
+
+    def _compare_again(self) -> None:
+        """A score that depends on the other episodes cannot be trusted once any came or went, manifest or not."""
+        stale = [label for label in self._depending_on(OTHERS) if label.inputs != self._inputs]
+        if not stale:
+            return
+        stored = {label.name: np.array([label.values, label.levels]) for label in stale}
+        self.rescore(stale, self._everywhere)
+        self.screen()
+        for name, before in stored.items():
+            label = self.labels[name]
+            label.levels, label.groups = self.fresh_levels(label)
+            if np.array_equal(before, [label.values, label.levels], equal_nan=True) and not self._edited.any():
+                self._changed.remove(name)
+            else:
+                self._voided.add(name)
+
+    def _undefine(self, label: Label, episodes: np.ndarray, reason: str = OUTDATED) -> None:
         where = np.repeat(episodes, self.rows.lengths) if label.per_frame else episodes
         label.values[where], label.levels[where] = np.nan, UNDEFINED
-        label.reasons |= dict.fromkeys(self.rows.episodes[episodes].tolist(), OUTDATED)
+        label.reasons |= dict.fromkeys(self.rows.episodes[episodes].tolist(), reason)
+        label.parts = {episode: parts for episode, parts in label.parts.items() if episode not in label.reasons}
 
     @property
     def episode_labels(self) -> dict[str, Label]:
@@ -246,7 +302,9 @@ class Workspace:
         """
         affected = self._edited | (self.manifest.robot != self._remembered)
         stale = [label for label in self.labels.values() if label.producer != MARK and label.inputs != self._inputs]
-        if stale and affected.any():
+        if not affected.any():
+            stale = [label for label in stale if depends_on(label) == VIDEO and self._replaced.any()]
+        if stale:
             note(f"Scoring {', '.join(label.name for label in stale)} again: the episodes or options have changed.")
             self.rescore(stale, affected)
         self.screen()
@@ -268,6 +326,11 @@ class Workspace:
         self.manifest.input_columns = self.survey.input_columns
         inputs = self._episode_inputs(self.survey.input_columns)
         self.manifest.episodes = dict(zip(map(str, self.episodes), inputs, strict=True))
+        if self._depending_on(VIDEO):  # videos that are not here keep their record
+            then = self.manifest.footage
+            self.manifest.footage = then | {key: then.get(key, {}) | own for key, own in self._film_digests.items()}
+        else:
+            self.manifest.footage = {}
 
     def rescore(self, labels: Sequence[Label], affected: np.ndarray) -> None:
         """With the stored settings. A label whose scorer is not at hand becomes undefined on the affected episodes."""
@@ -275,16 +338,16 @@ class Workspace:
         for label in labels:
             scorer = lookup(label.attribute)
             if scorer and not obstacle(scorer, self.robot, self.dataset):
-                scorings.append(Scoring(label.name, scorer, **label.settings))
+                scorings.append(Scoring.as_stored(label.name, scorer, label.settings))
                 continue
-            self._undefine(label, affected)
+            lost = {VIDEO: affected | self._replaced, OTHERS: self._everywhere}.get(depends_on(label), affected)
+            self._undefine(label, lost)
             label.inputs = self._inputs
             self.put(label)
-            note(f"{label.name} is now undefined on {counted(affected.sum(), 'episode')}. Score it again.")
+            note(f"{label.name} is now undefined on {counted(lost.sum(), 'episode')}. Score it again.")
         if scorings:
             self._survey(scorings, (), {})
-        for scoring in scorings:
-            self._keep(scoring)
+            self._keep(scorings, affected | self._replaced)
 
     def save(
         self,

@@ -20,7 +20,7 @@ PROGRESS, COMPLETION = "progress", "completion"
 SEGMENT = "_segment"
 PER_FRAME = "frame_"  # before a relative score's name, for its values on each frame
 
-_SETTINGS = ("span", "tilt_axis", "window", "method", "match")
+_SETTINGS = ("span", "tilt_axis", "window", "depends_on", "method", "match")
 _RESERVED = {"progress", "completion", "influence", "frame_influence", "reward", "return", "all", "roboeval"}
 _RESERVED |= {"frozen_video", "blur", "exposure", "duplicate", "video"}
 _RESERVED |= {"episode_index", "task", "length", "reason", "none"}  # headings of results, and values of --by
@@ -38,6 +38,7 @@ class Label:
     settings: dict[str, Any] = field(default_factory=dict)  # those that are not the default
     groups: list[dict] = field(default_factory=list)
     reasons: dict[int, str] = field(default_factory=dict)  # why the producer had no value, by episode
+    parts: dict[int, dict[str, float]] = field(default_factory=dict)  # by episode: what its score is the worst of
     # For a score that is relative to a panel: the number of the run that gave each value, negative on the panel.
     runs: np.ndarray | None = None
     recipe: dict[str, Any] = field(default_factory=dict)  # options that a later command takes up, such as the encoder
@@ -76,6 +77,7 @@ class Label:
     def entry(self) -> dict[str, Any]:
         reasons = {str(episode): reason for episode, reason in self.reasons.items()}
         kept = {name: getattr(self, name) for name in ("settings", "approximate", "inputs", "population", "groups")}
+        kept |= {"parts": {str(episode): parts for episode, parts in self.parts.items()}} if self.parts else {}
         return kept | {"reasons": reasons} | ({"recipe": self.recipe} if self.recipe else {})
 
     @classmethod
@@ -89,6 +91,7 @@ class Label:
         label.per_frame, label.levels = is_per_frame(features, name), levels
         label.settings, label.groups = settings_of(features, name), entry.get("groups", [])
         label.reasons = {int(episode): reason for episode, reason in entry.get("reasons", {}).items()}
+        label.parts = {int(episode): parts for episode, parts in entry.get("parts", {}).items()}
         label.approximate, label.recipe = bool(entry.get("approximate")), entry.get("recipe", {})
         label.inputs, label.population = entry.get("inputs"), entry.get("population")
         return label

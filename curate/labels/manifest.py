@@ -17,9 +17,10 @@ _GROUP = {"group": str, "episodes": int, "edges": [float]}
 _SHAPE = {
     "robot": ROBOT,
     "panels": {...: [MEMBER]},
-    "labels": {...: {"groups": [_GROUP], "reasons": {int: str}, "recipe": {...: object}}},
+    "labels": {...: {"groups": [_GROUP], "reasons": {int: str}, "recipe": {...: object}, "parts": {int: {...: float}}}},
     "input_columns": [str],
     "episodes": {int: str},
+    "footage": {...: {int: str}},
     "origins": {int: {"id": str, "round": int, "earlier_ids": [str]}},
 }
 
@@ -31,6 +32,7 @@ class Manifest:
     labels: dict[str, dict[str, Any]] = field(default_factory=dict)
     input_columns: list[str] = field(default_factory=list)
     episodes: dict[str, str] = field(default_factory=dict)  # a hash of each one's inputs, when the labels were written
+    footage: dict[str, dict[str, str]] = field(default_factory=dict)  # by camera, of the videos that were scored
     origins: dict[str, dict[str, Any]] = field(default_factory=dict)
     unknown: dict[str, Any] = field(default_factory=dict)
 

@@ -1,30 +1,41 @@
-"""Which episodes to look at first, and why."""
+"""Which episodes to look at first, and why. Each reason stands alone: nothing is added up into a grade."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 import numpy as np
 
+from curate.commands.scoring import Scoring
+from curate.commands.workspace import Workspace
 from curate.dataset.frames import Frames
 from curate.errors import Undefined
-from curate.labels.levels import positions_by, split_small
+from curate.labels.label import INFLUENCE, MARK, PROGRESS, Label
+from curate.review.flags_basis import KINDS, Found, Peers, Reason
+from curate.review.flags_video import unwatchable, video_reasons
 from curate.robot.episode import Episode
 from curate.robot.motion import Motion
 from curate.scorers.basic import jerk
+from curate.scorers.calculus import steps
+from curate.scorers.copies import duplicate
 
-if TYPE_CHECKING:
-    from curate.commands.workspace import Workspace
+__all__ = ["KINDS", "Checks", "Flagged", "Reason", "flag_episodes", "found_by"]
 
-# From the gravest down.
-KINDS = ("unreadable", "video", "duplicate", "incomplete", "progress", "jerk", "idle", "pause", "length", "influence")
+# Limits, against the median of the episode's task.
+JERK_TIMES = 1.5
+NOISE_TIMES = 2.5
+LENGTH_TIMES = 2.0
+SCORE_TIMES = 3.0
+IDLE_SECONDS_MORE = 1.0
+PAUSE_SECONDS_MORE = 2.0
+SHORTEST_WAIT_SECONDS = 1.5
+COMPLETE_ENOUGH = 0.75
 
-
-@dataclass(frozen=True)
-class Reason:
-    kind: str
-    text: str
-    size: float = 1.0  # how far past its limit; it orders reasons of one kind only
+# What the list measures itself, or has better words for.
+_COVERED = {"jerk", "speed", "completion_time", "idle_start", "idle_end", "pauses", "duplicate"}
+_COVERED |= {"frozen_video", "blur", "exposure"}
 
 
 @dataclass(frozen=True)
@@ -36,50 +47,111 @@ class Flagged:
 class Checks:
     """A visitor that measures what the list needs, so that it works before anything is scored."""
 
-    def __init__(self, space: "Workspace") -> None:
-        self.rows: list[tuple[float, float, float]] = []
+    def __init__(self, space: Workspace) -> None:
+        self._space = space
+        self._rows: list[tuple[float, ...]] = []
+        self._copies = Scoring(duplicate.name, duplicate)
 
     def __call__(self, frames: Frames, motion: Motion | None, span: slice) -> None:
-        row = (np.nan, np.nan, np.nan)
+        row = (np.nan,) * 5
         if motion and motion.arms and motion.movements:
             episode = Episode(motion, span)
-            try:
-                row = (float(jerk(episode)), episode.idle_start, episode.idle_end)
-            except Undefined:
-                pass
-        self.rows.append(row)
+            gaps = [(stop, start) for (_, stop), (start, _) in itertools.pairwise(motion.movements) if stop < span.stop]
+            with suppress(Undefined):
+                pause = max(itertools.starmap(motion.seconds, gaps), default=0)
+                tremor = steps(episode.path, 4)  # jerk smooths this away, and passes over a short burst
+                noise = (np.vdot(tremor, tremor) / len(tremor)) ** 0.5
+                row = (jerk(episode), noise, episode.idle_start, episode.idle_end, pause)
+        self._rows.append(row)
+        self._copies(frames, motion if motion and motion.arms else None, span)
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """Jerk, noise, both idle ends and the longest pause."""
+        return np.array(self._rows, dtype=float).T
+
+    @cached_property
+    def copies(self) -> Label:
+        return self._copies.label(self._space.robot)
 
 
-def flag_episodes(space: "Workspace", checks: Checks) -> list[Flagged]:
-    """The episodes worth a look, gravest kind of reason first. Call `space.screen()` before."""
+def flag_episodes(space: Workspace, checks: Checks) -> list[Flagged]:
+    """The episodes worth a look, by their gravest kind of reason and then its size. Call `space.screen()` first."""
+    peers = Peers.by_task(space.facts)
+    reasons = [_unusable(space), unwatchable(space), _copies(space, checks.copies), _motion(space, checks, peers)]
+    reasons += [video_reasons(space, label, peers) for label in space.episode_labels.values()]
+    return _in_order(space, *reasons, _stored(space, peers))
+
+
+def found_by(space: Workspace, names: Sequence[str]) -> list[Flagged]:
+    """The part of the list that comes from the parts of these stored scores: cameras, and copies."""
+    if not (labels := [label for name in names if (label := space.labels[name]).parts]):
+        return []
+    peers = Peers.by_task(space.facts)
+    copies = [_copies(space, label) for label in labels if label.attribute == duplicate.name]
+    return _in_order(space, *copies, *(video_reasons(space, label, peers) for label in labels))
+
+
+def _in_order(space: Workspace, *reasons: Iterator[Found]) -> list[Flagged]:
+    def gravity(reason: Reason) -> tuple[int, float]:
+        return KINDS.index(reason.kind), -reason.size
+
     found: dict[int, list[Reason]] = {}
-    for position, reason in _reasons(space, checks):
+    for position, reason in itertools.chain(*reasons):
         found.setdefault(space.episodes[position], []).append(reason)
-    flagged = [Flagged(episode, sorted(reasons, key=_order)) for episode, reasons in found.items()]
-    return sorted(flagged, key=lambda each: (_order(each.reasons[0]), each.episode))
+    flagged = [Flagged(episode, sorted(own, key=gravity)) for episode, own in found.items()]
+    return sorted(flagged, key=lambda each: (gravity(each.reasons[0]), each.episode))
 
 
-def _order(reason: Reason) -> tuple[int, float]:
-    return KINDS.index(reason.kind), -reason.size
+def _unusable(space: Workspace) -> Iterator[Found]:
+    """A known failure needs no second look."""
+    for position, (fact, why, outcome) in enumerate(zip(space.facts, space.unranked, space.success, strict=True)):
+        if fact.fault:
+            yield position, Reason("unreadable", fact.fault)
+        elif why and outcome is not False:
+            yield position, Reason("incomplete", why, 1 / (1 + fact.duration))
 
 
-def _reasons(space: "Workspace", checks: Checks) -> Iterator[tuple[int, Reason]]:
-    for position, why in enumerate(space.unranked):
-        if why and space.success[position] is not False:
-            yield position, Reason("unreadable" if space.facts[position].fault else "incomplete", why)
-    values = np.array(checks.rows)
-    sound = np.flatnonzero(np.isfinite(values).all(axis=1)).tolist()
-    tasks, pool = split_small(positions_by([fact.task for fact in space.facts], sound), 5)
-    for group in filter(None, [*tasks.values(), pool]):
-        usual = np.median(values[group], axis=0)
-        for position in group:
-            shake, before, after = values[position]
-            if shake > 2 * usual[0] > 0:
-                yield position, Reason("jerk", f"jerk {shake / usual[0]:.1f}x the task's median", shake / usual[0])
-            for seconds, typical, where in ((before, usual[1], "start"), (after, usual[2], "end")):
-                if seconds > typical + 2:
-                    yield position, Reason("idle", f"{seconds:.1f} s idle at the {where}", seconds)
-    if completion := space.labels.get("completion"):
-        for position in np.flatnonzero(completion.values < 0.7).tolist():
-            share = float(completion.values[position])
-            yield position, Reason("progress", f"progress stops at {share:.0%}", 1 - share)
+def _copies(space: Workspace, label: Label) -> Iterator[Found]:
+    for episode, parts in label.parts.items():
+        for source, share in parts.items():
+            text = f"a copy of {source}" if share > 0.9 else f"{share:.0%} of it repeats {source}"
+            yield space.rows.position[episode], Reason("duplicate", text, share)
+
+
+def _motion(space: Workspace, checks: Checks, peers: Peers) -> Iterator[Found]:
+    shake, noise, before, after, pause = checks.columns
+    shaky = dict(peers.multiples(shake, JERK_TIMES))
+    for position, times in (dict(peers.multiples(noise, NOISE_TIMES)) | shaky).items():
+        what = "jerk" if position in shaky else "frame-to-frame jitter"
+        yield position, Reason("jerk", f"{what} {times:.1f}x {peers.median_name(position)}", times)
+    for seconds, kind, more, words in (
+        (before, "idle", IDLE_SECONDS_MORE, "{:.1f} s idle at the start"),
+        (after, "idle", IDLE_SECONDS_MORE, "{:.1f} s idle at the end"),
+        (pause, "pause", PAUSE_SECONDS_MORE, "a pause of {:.1f} s"),
+    ):
+        for position in np.flatnonzero(seconds > (peers.medians(seconds) + more).clip(SHORTEST_WAIT_SECONDS)).tolist():
+            yield position, Reason(kind, words.format(seconds[position]), float(seconds[position]))
+    durations = np.array([fact.duration or np.nan for fact in space.facts])
+    for position, times in peers.multiples(durations, LENGTH_TIMES):
+        if space.success[position] is not False:
+            text = f"takes {durations[position]:.1f} s, {times:.1f}x {peers.median_name(position)}"
+            yield position, Reason("length", text, times)
+
+
+def _stored(space: Workspace, peers: Peers) -> Iterator[Found]:
+    for name, label in space.episode_labels.items():
+        values = label.values.astype(float)
+        if label.producer == PROGRESS:
+            whose = "" if name == "completion" else f" ({name})"
+            for position in np.flatnonzero(values < COMPLETE_ENOUGH).tolist():
+                if space.success[position] is not False:
+                    share = float(values[position])
+                    yield position, Reason("progress", f"progress stops at {share:.0%}{whose}", 1 - share)
+        elif label.runs is not None:  # a relative score has no zero to take multiples from
+            kind = "influence" if label.producer == INFLUENCE else "score"
+            for position, spreads in peers.excesses(-values):
+                yield position, Reason(kind, f"{name} far below {peers.median_name(position)}", spreads)
+        elif label.producer != MARK and label.attribute not in _COVERED and label.binning.prefer == "lower":
+            for position, times in peers.multiples(values, SCORE_TIMES):
+                yield position, Reason("score", f"{name} {times:.1f}x {peers.median_name(position)}", times)

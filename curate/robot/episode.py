@@ -1,5 +1,7 @@
 """What a scorer is given."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from curate.robot.motion import ArmMotion, Motion
@@ -78,8 +80,10 @@ class Arm:
 class Episode:
     """An episode over the measured frames: its active span, unless `--span full`."""
 
-    def __init__(self, motion: Motion, rows: Rows, tilt_axis: str = "z") -> None:
-        self._motion, self._rows = motion, rows
+    def __init__(
+        self, motion: Motion, rows: Rows, tilt_axis: str = "z", video: Mapping[str, np.ndarray] | None = None
+    ) -> None:
+        self._motion, self._rows, self._video = motion, rows, video
         self.index = motion.frames.episode
         self.fps = motion.robot.clock.fps
         self.tilt_axis = tilt_axis
@@ -137,6 +141,12 @@ class Episode:
         """Seconds after the recording's last movement, whatever the span."""
         motion = self._motion
         return motion.seconds(motion.movements[-1][1] if motion.movements else 0, motion.length - 1)
+
+    @property
+    def video(self) -> dict[str, np.ndarray]:
+        """By camera, (frames, ...): what the scorer's `watch` function made of each picture."""
+        assert self._video is not None, "only a scorer with `watch` sees the video"
+        return {camera: values[self._rows] for camera, values in self._video.items()}
 
     def column(self, key: str) -> np.ndarray:
         """(frames, width): a numeric column as it is stored. Needs its key."""

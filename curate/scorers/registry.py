@@ -2,7 +2,7 @@
 
 import importlib
 import runpy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,13 +11,18 @@ from typing import TYPE_CHECKING, Any
 from curate.errors import CurateError, did_you_mean, require_choice
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from curate.robot.episode import Episode
 
 ENTRY_POINT_GROUP = "curate.scorers"
 DIRECTIONS = ("lower", "higher")
 
-_BUILT_IN_MODULES = ("basic", "roboeval", "qcp", "hesitation", "smoothness")
-_GROUPS = ("all", "roboeval")
+_BUILT_IN_MODULES = ("basic", "roboeval", "qcp", "hesitation", "smoothness", "copies", "video")
+_GROUPS = ("all", "roboeval", "video")
+
+Watch = Callable[["np.ndarray"], Any]
+Compare = Callable[[dict[int, Any]], Mapping[int, Any]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Scorer:
     needs: tuple[str, ...]
     group: str | None
     windows: bool
+    watch: Watch | None = None
+    compare: Compare | None = None
 
     def __call__(self, episode: "Episode") -> Any:
         return self.function(episode)
@@ -39,17 +46,31 @@ class Scorer:
 
 
 def scorer(
-    *, unit: str, prefer: str, needs: str | Sequence[str] = "motion", group: str | None = None, windows: bool = False
+    *,
+    unit: str,
+    prefer: str,
+    needs: str | Sequence[str] = "motion",
+    group: str | None = None,
+    windows: bool = False,
+    watch: Watch | None = None,
+    compare: Compare | None = None,
 ) -> Callable[[Callable[["Episode"], Any]], Scorer]:
     """Declare a function from an Episode to a number as an attribute, named after the function.
 
     `prefer` is "lower" or "higher". `needs` lists what it reads: "motion", "joints", "position", "orientation",
     "gripper", "action", "command", "two_arms", or a column's key. `windows` says that it also accepts arrays with a
     leading axis of windows and returns a number for each, which segment labels require.
+
+    `watch` takes a batch of one camera's pictures, (n, 192, 256, 3) RGB, and returns a row for each. The function then
+    finds those rows in `episode.video`. With `compare`, the function returns any summary of its episode; `compare`
+    gets them all, by episode index, and returns the scores likewise. A score may be a dict of named parts, such as
+    cameras: the worst counts.
     """
     require_choice("prefer", prefer, DIRECTIONS)
+    if windows + bool(watch) + bool(compare) > 1:
+        raise CurateError("A scorer takes only one of windows, watch and compare.")
     wanted = (needs,) if isinstance(needs, str) else tuple(needs)
-    return lambda function: Scorer(function, function.__name__, unit, prefer, wanted, group, windows)
+    return lambda function: Scorer(function, function.__name__, unit, prefer, wanted, group, windows, watch, compare)
 
 
 def _declared(namespace: dict[str, Any]) -> dict[str, Scorer]:
@@ -95,7 +116,7 @@ def resolve(attrs: str | Scorer | Iterable[str | Scorer]) -> dict[Scorer, bool]:
                 chosen[_from_file(name)] = True
             elif found := lookup(name):
                 chosen[found] = True
-            elif members := [member for member in installed().values() if name in ("all", member.group)]:
+            elif members := [member for member in installed().values() if _belongs(member, name)]:
                 chosen = chosen | {member: chosen.get(member, False) for member in members}
             else:
                 hint = did_you_mean(name, [*installed(), *_GROUPS])
@@ -103,6 +124,11 @@ def resolve(attrs: str | Scorer | Iterable[str | Scorer]) -> dict[Scorer, bool]:
     if not chosen:
         raise CurateError("Say what to score, such as --attr jerk. `curate score --list` describes the attributes.")
     return chosen
+
+
+def _belongs(member: Scorer, group: str) -> bool:
+    """Videos take a thousand times as long as motion, and may need a download, so "all" leaves them out."""
+    return group == member.group or group == ("video" if member.watch else "all")
 
 
 def _from_file(reference: str) -> Scorer:
