@@ -27,7 +27,10 @@ from tests.videos import decode, write_video
 
 MOTION_DATASETS = ["bi_so101_v3", "g1_v21", "cr5_v21", "pusht_human_v3", "metaworld_mixed_v3"]
 VIDEO_DATASETS = ["g1_v21", "cr5_v21", "gr1_sim_v20"]
-ENCODINGS = ["av1", ("libx264", "yuv420p", {"g": "30", "crf": "23", "preset": "veryfast"})]
+# The first is what lerobot records when asked for H.264.
+ENCODINGS = [
+    ("libx264", "yuv420p", {"g": g, "crf": crf, "preset": "veryfast"}) for g, crf in (("2", "30"), ("30", "23"))
+]
 
 
 def fast_shake(real, episode, random):
@@ -163,7 +166,7 @@ def report(measure, names, seed):
 
 
 def speed():
-    """On real footage as it is, and encoded as lerobot records by default."""
+    """On real footage as it is, and at the size that it was recorded in."""
 
     def bare(root):
         for path in root.rglob("*.mp4"):
@@ -179,16 +182,16 @@ def speed():
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder, "ten")
         curate.select(shared("data/cr5_v21"), episodes="0-9", output=root)
-        for title in ("256x192 H.264", "640x480 AV1"):
+        for title in ("256x192 H.264", "640x480 H.264"):
             frames = sum(av.open(str(path)).streams.video[0].frames for path in root.rglob("*.mp4"))
             jobs = (partial(bare, root), partial(curate.score, root, "video", dry_run=True))
             alone, scoring = np.min([[cpu_seconds(job) for job in jobs] for _ in range(3)], axis=0)
             print(f"| {title} | {frames} | {alone:.2f} | {scoring:.2f} | {scoring / alone:.1f} |")
-            for path in root.rglob("*.mp4") if "264" in title else ():
+            for path in root.rglob("*.mp4") if "256" in title else ():
                 with av.open(str(path)) as container:
                     large = [f.to_ndarray(width=640, height=480, format="rgb24") for f in container.decode(video=0)]
                 path.unlink()  # it may be a link to the original
-                write_video(path, large, "av1", 10)
+                write_video(path, large, ENCODINGS[0], 10)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,11 @@ import numpy as np
 import pytest
 
 import curate
+from curate.commands.results import publish
+from curate.commands.workspace import open_workspace
 from curate.dataset.pictures import Film
+from curate.labels.label import PROGRESS, Label
+from curate.labels.levels import Binning
 from tests.builders import SO_NAMES, build, so101_episodes
 from tests.hub_stand_in import Hub
 from tests.plants import blurred, exposed, frozen
@@ -203,6 +207,25 @@ def test_select_and_append_decode_only_what_is_new(scored, tmp_path, decoded):
     assert set(decoded) == {"episode_000000.mp4", "episode_000004.mp4", "episode_000005.mp4"}
     assert grown[SCORES].equals(curate.show(tmp_path / "some")[SCORES])
     assert grown[SCORES].equals(curate.score(tmp_path / "some", "video", dry_run=True)[SCORES])
+
+
+@pytest.mark.parametrize(("episode", "lost"), [(4, [4]), (0, list(range(6)))])
+def test_a_relative_score_follows_the_cameras_of_its_recipe(tmp_path, episode, lost):
+    """Episode 0 is the reference, on which all the others rest."""
+    root = filmed(tmp_path, cameras=(FRONT, SIDE))
+    with open_workspace(root, dry_run=False) as space:
+        space.read()
+        common = (PROGRESS, "", Binning("higher"))
+        runs, recipe = np.array([-1, 1, 1, 1, 1, 1]), {"cameras": [FRONT]}
+        space.put_result(Label("completion", np.ones(6, np.float32), *common, runs=runs, recipe=recipe))
+        space.put_result(Label("progress", np.ones(6 * LENGTH, np.float32), *common, per_frame=True))
+        publish(space, ["completion"])
+    put_video(root, SIDE, 2, footage(9))
+    put_video(root, FRONT, episode, footage(9))
+    for _ in ("as read", "as written"):
+        found = curate.show(root)
+        assert list(found.index[found.completion.isna()]) == list(found.index[found.progress.isna()]) == lost
+        curate.score(root, "jerk")
 
 
 def test_all_leaves_the_videos_out(scored, decoded, caplog):

@@ -25,6 +25,7 @@ MOST_THREADS = 16
 SAMPLED_BYTES = 4096
 
 Seen = dict[Scorer, dict[str, np.ndarray]]  # for each scorer, its rows by camera
+Digests = dict[str, str]  # of one camera's films, by episode
 
 
 def colour_cameras(dataset: Dataset) -> list[str]:
@@ -64,7 +65,7 @@ class Footage:
         cameras = [camera for camera, own in self.films.items() if episode not in own] if self.films else self.absent
         return f"its {cameras[0]} has no video file" if cameras else None
 
-    def digests(self, ids: Mapping[int, str]) -> dict[str, dict[str, str]]:
+    def digests(self, ids: Mapping[int, str]) -> dict[str, Digests]:
         """By camera and episode, a hash of the episode together with its film."""
         sample = cache(_sample)
 
@@ -122,10 +123,8 @@ def _sample(path: Path) -> tuple[int, str]:
         return size, xxhash.xxh3_64_hexdigest(file.read(SAMPLED_BYTES))
 
 
-def replaced(
-    episodes: Sequence[int], then: Mapping[str, Mapping[str, str]], now: Mapping[str, Mapping[str, str]]
-) -> np.ndarray:
+def replaced(episodes: Sequence[int], then: Iterable[Digests], now: Iterable[Digests]) -> np.ndarray:
     """Which episodes have a film that the scores did not see. One that is merely absent changes nothing."""
-    known = {digest for own in then.values() for digest in own.values()}
-    changed = {episode for own in now.values() for episode, digest in own.items() if digest not in known}
+    known = {digest for own in then for digest in own.values()}
+    changed = {episode for own in now for episode, digest in own.items() if digest not in known}
     return np.array([bool(known) and str(episode) in changed for episode in episodes])

@@ -12,7 +12,7 @@ import numpy as np
 
 from curate.commands.scoring import OTHERS, VIDEO, Scoring, Watching, depends_on, obstacle
 from curate.commands.survey import StoredColumns, Survey, Visitor, survey
-from curate.commands.watching import Footage, replaced
+from curate.commands.watching import Footage, colour_cameras, replaced
 from curate.dataset.layout import MANIFEST, Dataset, read_info
 from curate.dataset.locate import Source, locate, require_editable, with_videos
 from curate.dataset.signals import find_signal_columns
@@ -84,6 +84,7 @@ class Workspace:
         self.labels: dict[str, Label] = {}
         self._changed: set[str] = set()
         self._voided: set[str] = set()
+        self._replaced: dict[str, np.ndarray] = {}  # by label, the episodes whose video it has not seen
         self.original: Workspace | None = None  # of which this is a staged revision
 
     @cached_property
@@ -114,8 +115,8 @@ class Workspace:
             if run_key(name) in stored_keys(features, name):
                 self.labels[name].runs = np.nan_to_num(stored.values(run_key(name))).astype(np.int64)
         self._forget_edited_episodes()
-        self._forget_incomparable_runs()
         self._forget_replaced_videos()
+        self._forget_incomparable_runs()
         self._keep(scorings, self._everywhere)
         self._compare_again()
 
@@ -174,7 +175,7 @@ class Workspace:
             if label.runs is None:
                 continue
             merged = len(set(np.abs(label.runs[label.runs != 0]).tolist())) > 1
-            if merged or self._edited[label.runs < 0].any():
+            if merged or (self._edited | self._replaced.get(name, False))[label.runs < 0].any():
                 cause = "it comes from several runs" if merged else "its anchor was edited"
                 note(f"The stored {name} is undefined, since {cause}. Score it again.")
                 label.runs[:] = 0
@@ -183,24 +184,30 @@ class Workspace:
                     each.population = None
                     self._voided.add(each.name)
 
-    def _depending_on(self, what: str) -> list[Label]:
-        return [label for label in self.labels.values() if depends_on(label) == what]
-
     @cached_property
     def _film_digests(self) -> dict[str, dict[str, str]]:
         return self.footage.digests(self.identities.ids)
 
+    def _cameras_behind(self, label: Label) -> list[str]:
+        """A relative score names its cameras in its recipe, for its per-frame partner too."""
+        if depends_on(label) == VIDEO:
+            return colour_cameras(self.dataset)
+        whole = next((each for each in self.labels.values() if frames_name(each.name) == label.name), label)
+        return cameras if isinstance(cameras := whole.recipe.get("cameras"), list) else []
+
     def _forget_replaced_videos(self) -> None:
-        labels = self._depending_on(VIDEO)
-        self._replaced = replaced(self.episodes, self.manifest.footage, self._film_digests if labels else {})
-        for label in labels if self._replaced.any() else ():
-            self._undefine(label, self._replaced & ~self._edited, REPLACED)
-            label.inputs = label.population = None
-            self._voided.add(label.name)
+        for name, label in self.labels.items():
+            if cameras := self._cameras_behind(label):
+                now = [own for camera, own in self._film_digests.items() if camera in cameras]
+                if (changed := replaced(self.episodes, self.manifest.footage.values(), now)).any():
+                    self._undefine(label, changed & ~self._edited, REPLACED)
+                    label.inputs = label.population = None
+                    self._replaced[name] = changed
+                    self._voided.add(name)
 
     def _compare_again(self) -> None:
         """A score that depends on the other episodes cannot be trusted once any came or went, manifest or not."""
-        stale = [label for label in self._depending_on(OTHERS) if label.inputs != self._inputs]
+        stale = [each for each in self.labels.values() if depends_on(each) == OTHERS and each.inputs != self._inputs]
         if not stale:
             return
         stored = {label.name: np.array([label.values, label.levels]) for label in stale}
@@ -303,7 +310,7 @@ class Workspace:
         affected = self._edited | (self.manifest.robot != self._remembered)
         stale = [label for label in self.labels.values() if label.producer != MARK and label.inputs != self._inputs]
         if not affected.any():
-            stale = [label for label in stale if depends_on(label) == VIDEO and self._replaced.any()]
+            stale = [label for label in stale if label.name in self._replaced]
         if stale:
             note(f"Scoring {', '.join(label.name for label in stale)} again: the episodes or options have changed.")
             self.rescore(stale, affected)
@@ -326,7 +333,7 @@ class Workspace:
         self.manifest.input_columns = self.survey.input_columns
         inputs = self._episode_inputs(self.survey.input_columns)
         self.manifest.episodes = dict(zip(map(str, self.episodes), inputs, strict=True))
-        if self._depending_on(VIDEO):  # videos that are not here keep their record
+        if any(map(self._cameras_behind, self.labels.values())):  # videos that are not here keep their record
             then = self.manifest.footage
             self.manifest.footage = then | {key: then.get(key, {}) | own for key, own in self._film_digests.items()}
         else:
@@ -340,14 +347,14 @@ class Workspace:
             if scorer and not obstacle(scorer, self.robot, self.dataset):
                 scorings.append(Scoring.as_stored(label.name, scorer, label.settings))
                 continue
-            lost = {VIDEO: affected | self._replaced, OTHERS: self._everywhere}.get(depends_on(label), affected)
+            lost = affected | self._replaced.get(label.name, depends_on(label) == OTHERS)
             self._undefine(label, lost)
             label.inputs = self._inputs
             self.put(label)
             note(f"{label.name} is now undefined on {counted(lost.sum(), 'episode')}. Score it again.")
         if scorings:
             self._survey(scorings, (), {})
-            self._keep(scorings, affected | self._replaced)
+            self._keep(scorings, np.any([affected, *(self._replaced.get(s.name, affected) for s in scorings)], axis=0))
 
     def save(
         self,
