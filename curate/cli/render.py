@@ -36,9 +36,8 @@ def summary(results: "Results", as_json: bool) -> None:
     if not results.written:
         say("Dry run: nothing was written.")
     elif columns:
-        what = (
-            f"{columns[0]} and {columns[0]}_level" if len(columns) == 1 else f"{len(columns)} labels and their levels"
-        )
+        *first, last = [columns[0], f"{columns[0]}_level", *results.details.get("also", ())]
+        what = f"{', '.join(first)} and {last}" if len(columns) == 1 else f"{len(columns)} labels and their levels"
         say(f"Wrote {what} to {results.written}. `curate show` lists every episode.")
 
 
@@ -58,7 +57,7 @@ def _outcomes(results: "Results") -> None:
 
 
 def _meaning(label: "Label") -> str:
-    settings = [f"{key.replace('_', ' ')} {value}" for key, value in label.settings.items()]
+    settings = [f"{key.replace('_', ' ')} {value}" for key, value in label.settings.items() if key != "depends_on"]
     unit = ", ".join(filter(None, [label.unit, "approximate" * label.approximate, *settings]))
     return f"{label.name}{f' ({unit})' if unit else ''}: {label.binning.prefer} is better"
 
@@ -183,7 +182,8 @@ def attributes(as_json: bool) -> None:
     rows = [[e["name"] + " *" * (e["group"] == "roboeval"), e["unit"], e["prefer"], e["description"]] for e in listed]
     table(["attribute", "unit", "better", "what it measures"], rows, range(4))
     say()
-    say("--attr roboeval scores those marked *; --attr all, every one that the dataset supports.")
+    say("--attr roboeval scores those marked *; video, those that watch the cameras;")
+    say("all, every other one that the dataset supports.")
 
 
 def panel(name: str, episodes: list[int], deleted: bool, dry_run: bool, as_json: bool) -> None:

@@ -34,7 +34,7 @@ def report(
 ) -> "Server | Path":
     """Serve the review page on loopback and open it or, with `output`, write it as one read-only file.
 
-    It serves until interrupted. With `wait=False`, as in a notebook, it returns a server that has `.url` and `.close()`.
+    It serves until interrupted. With `wait=False`, as in a notebook, it returns a server with `.url` and `.close()`.
     The file has plots and footage of `episodes`, or else of as many as fit in `max_mb` megabytes. Its path is returned.
     """
     if output is not None:

@@ -28,5 +28,6 @@ def curve(values: np.ndarray) -> dict[str, Any]:
     step = high / STEPS - low / STEPS or 1.0
     steps = np.where(finite, np.rint(np.where(finite, values.astype(float), low) / step - low / step), STEPS + 1)
     groups = np.pad(steps, (0, -len(steps) % stride), "edge").reshape(-1, stride)
-    kept = groups[np.arange(len(groups)), np.abs(groups - groups.mean(axis=1, keepdims=True)).argmax(axis=1)]
+    around = np.convolve(np.pad(groups.mean(axis=1), 1, "reflect"), np.ones(3) / 3, "valid")
+    kept = groups[np.arange(len(groups)), np.abs(groups - around[:, None]).argmax(axis=1)]
     return {"low": low, "step": step, "steps": text(kept.astype("<u2").tobytes())}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -40,11 +39,11 @@ def plots_of(robot: Robot) -> list[Plot]:
     plots = [plot for plot in _parts(robot) if plot.channels]
     shown = {channel for plot in plots for channel in (*plot.channels, *plot.commands.values())}
     others: dict[str, list[Channel]] = {}
-    for channel in robot.channels:
+    for channel in sorted(robot.channels, key=lambda channel: channel.role == "environment"):
         wanted = channel.role != "state" or not shown
-        if wanted and channel not in shown and not robot.sample.unused[channel.row]:
+        if wanted and channel not in shown and robot.sample.ranges([channel.row])[0] > 0:
             others.setdefault(channel.role if channel.scalar else channel.key, []).append(channel)
-    plots += [Plot(title, None, channels) for title, channels in others.items()]
+    plots += [Plot(title.removeprefix("observation."), None, channels) for title, channels in others.items()]
     return [
         Plot(plot.title, plot.unit, plot.channels[first : first + MOST_CURVES], plot.commands)
         for plot in plots
@@ -59,24 +58,23 @@ def _parts(robot: Robot) -> Iterator[Plot]:
         side, path = f"{arm.parts.side} ".lstrip(), arm.channels_in(robot.space)
         commands = {path[place]: command for place, command in arm.commands.items()}
         yield Plot(f"{side}joints", arm.joint_unit and arm.joint_unit.name, arm.parts.joints, commands)
+        yield Plot(f"{side}position", arm.length_unit, arm.pose.position, commands)
+        yield Plot(f"{side}orientation", None, arm.pose.orientation.channels if arm.pose.orientation else [])
+        if not arm.parts.joints and not arm.pose.position:
+            yield Plot(f"{side}state", None, path, commands)
         if arm.gripper:
             measured, commanded = arm.gripper.measured, arm.gripper.commanded
             paired = dict(zip(measured, commanded, strict=True)) if len(measured) == len(commanded) else {}
             title = "hand" if len(measured) > 2 else "gripper"
             yield Plot(side + title, None, measured or commanded, paired)
-        yield Plot(f"{side}position", arm.length_unit, arm.pose.position, commands)
-        yield Plot(f"{side}orientation", None, arm.pose.orientation.channels if arm.pose.orientation else [])
-        if not arm.parts.joints and not arm.pose.position:
-            yield Plot(f"{side}state", None, path, commands)
     yield Plot("body", None, robot.body)
 
 
 def _short_names(channels: Sequence[Channel]) -> list[str]:
     """Without the words that all start with, such as left_ or kRightHand. A number keeps the word before it."""
     names = [str(channel).removeprefix("observation.").removesuffix(".pos") for channel in channels]
-    shared = len(commonprefix(names)) if len(names) > 1 else 0
-    starts = [{match.start() for match in _WORD_START.finditer(name)} for name in names]
-    cut = max((start for start in set.intersection(*starts) if start <= shared), default=0)
+    starts = [{name[: match.start()] for match in _WORD_START.finditer(name)} for name in names]
+    cut = max(map(len, set.intersection(*starts)), default=0) if len(names) > 1 else 0
     return [name[cut:] for name in names]
 
 

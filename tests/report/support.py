@@ -69,7 +69,7 @@ def get(address, **options):
 
 
 def post(address, **options):
-    return httpx.post(address, trust_env=False, timeout=60, **options)
+    return httpx.post(address, trust_env=False, follow_redirects=True, timeout=60, **options)
 
 
 def episode_address(server, episode):
@@ -96,6 +96,7 @@ def select_arguments(page):
 def shown(video):
     """The number on the frame that a <video> rests on."""
     video.evaluate("""async (video) => {
-      while (video.seeking || video.readyState < 2 || video.matches(".loading")) await new Promise(requestAnimationFrame);
+      const busy = () => video.seeking || video.readyState < 2 || video.matches(".loading");
+      for (let tries = 0; busy() && tries < 1800; tries++) await new Promise(requestAnimationFrame);
     }""")
     return video.evaluate(READ_NUMBER)

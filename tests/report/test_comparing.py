@@ -77,5 +77,5 @@ def test_any_label_that_varies_by_frame_gets_a_plot(scored, serve, visit):
     lane = page.locator(".lane", has_text="jerk_segment")
     lane.wait_for(state="attached")
     page.keyboard.press("Shift+ArrowRight")
-    stored = np.array(frames(scored)["curate.jerk_segment"])
-    assert float(lane.locator("output").text_content()) == pytest.approx(stored[30], abs=0.01 * stored[:90].max())
+    stored = frames(scored)["curate.jerk_segment"].to_pylist()
+    assert float(lane.locator("output").text_content()) == pytest.approx(stored[30], abs=0.01 * max(stored[:90]))

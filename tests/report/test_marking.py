@@ -1,5 +1,6 @@
 """Marking with the keyboard, and saving."""
 
+import json
 import shlex
 import shutil
 
@@ -145,12 +146,12 @@ def test_another_site_cannot_save_or_read_even_with_the_address(scored, v3, serv
     }""")
     page.goto(serve(v3).url + "nothing")  # another origin, which has no policy of its own to stop it
     outcomes = page.evaluate(
-        """([url, change]) => Promise.allSettled([
-          fetch(url + "save", {method: "POST", mode: "no-cors", body: JSON.stringify(change)}),
-          fetch(url + "save", {method: "POST", headers: {"content-type": "application/json"}, body: JSON.stringify(change)}),
+        """([url, body]) => Promise.allSettled([
+          fetch(url + "save", {method: "POST", mode: "no-cors", body}),
+          fetch(url + "save", {method: "POST", headers: {"content-type": "application/json"}, body}),
           fetch(url + "overview"),
         ]).then((all) => all.map(({status}) => status))""",
-        [server.url, change],
+        [server.url, json.dumps(change)],
     )
     assert outcomes[1:] == ["rejected", "rejected"]
     assert file_bytes(scored) == before

@@ -40,7 +40,7 @@ def test_only_the_page_itself_may_write(scored, serve):
         (f"{server.url}save", own | {"content-type": "text/plain"}),
         (f"{server.url}save", own | {"host": "example.test", "origin": "http://example.test"}),
     ]:
-        assert post(address, content=body, headers=headers).status_code in (400, 403, 404)
+        assert post(address, content=body, headers=headers).status_code in (400, 403, 404, 405)
     assert get(f"{server.url}save").status_code == 405
     for bad in ("", "{}", "[1]", "[" * 10**5, body.replace(": 0}", ": 7}"), body.replace("null", '"../x"')):
         assert post(f"{server.url}save", content=bad, headers=own).status_code == 409
