@@ -44,7 +44,7 @@ def filmed(root):
 
 
 def learning_curve(data, method, seed, lapse):
-    """After each batch: the accuracy on held-out pairs, each weighted by its chance of an answer, and the abstentions."""
+    """After each batch: the accuracy on held-out pairs, weighted by their chance of an answer, and the abstentions."""
     features, patches, progress, episodes = data
     random, numbers = np.random.default_rng(seed), np.unique(episodes)
     held = np.isin(episodes, random.permutation(numbers)[: len(numbers) // 4])

@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import functools
 
 import numpy as np
 import pandas as pd
@@ -24,9 +25,10 @@ METHODS = {
     "warm-up alone": (None, True),
 }
 DEFAULTS = {
-    "metaworld": {"steps": 15_000, "rollouts": 30, "queries": 10},
-    "quick": {"steps": 600, "rollouts": 2, "queries": 10, "patience": 2},
+    "metaworld": {"steps": 12_000, "rollouts": 20, "queries": 10, "patience": 30},
+    "quick": {"steps": 570, "rollouts": 1, "queries": 10, "patience": 1},
 }
+CUES = {"approach": 1.0, "align": 1.0, "contact": 1.0}
 RANDOM_EPISODES = 10
 ROUND = 10  # episodes between batches of queries
 EVALUATIONS = 5
@@ -110,18 +112,19 @@ class Preferences:
         return (self.learner.reward(frames) - self._centre) / self._spread
 
 
-def simulated_judge(world: World, seed: int) -> curate.SimulatedJudge:
-    """Calibrated on the same episodes for every run: twenty aimless ones, and five from Meta-World's script."""
-    random = np.random.default_rng(0)
+@functools.cache
+def usual_gaps(task: str) -> np.ndarray:
+    """What the judge is calibrated on: random pairs from twenty aimless episodes and five of Meta-World's script."""
+    world, random = World(task), np.random.default_rng(0)
     actors = [lambda *_: random.uniform(-1, 1, 4)] * 20 + [world.scripted] * 5
     progress = np.concatenate([world.play(start, act)["progress"] for start, act in enumerate(actors)])
-    return curate.SimulatedJudge(np.subtract(*random.choice(progress, (2, 5000))), seed)
+    return np.subtract(*random.choice(progress, (2, 5000)))
 
 
 def learn(run: Run, seed: int, rule: str | None, warm_up: bool) -> pd.DataFrame:
     """A row for each evaluation rollout."""
     world, agent, random = World(run.task), Agent(run.steps, seed), np.random.default_rng(seed)
-    preferences = Preferences(simulated_judge(world, seed), rule, seed)
+    preferences = Preferences(curate.SimulatedJudge(usual_gaps(run.task), seed), rule, seed)
     episodes = max(run.steps // HORIZON, 1)
     policy, guide, progress, returns, rows = acting(agent.sac.actor), None, [], [], []
     switch = None if warm_up else 0
@@ -168,17 +171,16 @@ def report(run: Run, rows: pd.DataFrame) -> None:
         success = {steps: 100 * results.draws(part, "success") for steps, part in own.groupby("steps")}
         results.curve(axes, success, method)
         last, overall[method] = own[own["steps"] == max(success)], np.mean(list(success.values()), axis=0)
+        lead, switch = results.interval(overall[SPEAR] - overall[method], "+.0f"), last["switch"].astype(float)
+        asked = last["queries"].mean()
         records.append(
             {
                 "method": method,
                 "final success, %": results.interval(success[max(success)], ".0f"),
                 "mean over training, %": results.interval(overall[method], ".0f"),
-                "SPEAR leads by, points": results.interval(overall[SPEAR] - overall[method], "+.0f")
-                * (method != SPEAR),
-                "abstained, %": f"{100 * last['abstentions'].sum() / max(1, last['queries'].sum()):.0f}",
-                "switched at step": f"{last['switch'].mean():,.0f}"
-                if last["switch"].notna().all()
-                else "not in every run" * (method != "warm-up alone"),
+                "SPEAR leads by, points": lead * (method != SPEAR),
+                "abstained, %": f"{100 * last['abstentions'].mean() / asked:.0f}" if asked else "",
+                "switched at step": f"{switch.mean():,.0f}" if switch.notna().all() else "not always" * bool(asked),
             }
         )
     axes.set(xlabel="steps", ylabel="success, %")
@@ -190,7 +192,7 @@ if __name__ == "__main__":
     option = parser.add_argument
     option("--task", choices=list(TASKS), default=next(iter(TASKS)))
     option("--queries", type=number(1, 100), help=f"comparisons after every {ROUND} episodes")
-    option("--patience", type=number(1, 1000), default=15, help="episodes without a gain that end the warm-up")
-    option("--cues", type=cue_weights, default='{"approach": 1}', help="the warm-up reward: JSON weights of cues")
+    option("--patience", type=number(1, 1000), help="episodes without a gain that end the warm-up")
+    option("--cues", type=cue_weights, default=CUES, help="the warm-up reward: JSON weights of cues")
     option("--cue-prompt", action="store_true", help="print the prompt with which a model can choose --cues")
     main(parser, DEFAULTS, lambda run: print(cue_prompt(run.task)) if run.cue_prompt else recipe(run))

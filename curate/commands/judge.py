@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from contextlib import closing
 from typing import Any
 
@@ -26,6 +27,7 @@ from curate.preference.spear.learner import ordered
 RETURN = "return"
 MOST_REQUESTS = 20_000
 SMALL_BUDGET = 300  # under this, the held-out answers are seldom enough
+FEWEST_A_TASK = 50  # requests
 
 
 @tabular
@@ -78,16 +80,13 @@ def judge(
     with open_workspace(dataset, dry_run, output, videos=True) as space:
         _read(space, name)
         scenes = Scenes(space, camera, task)
-    if 0 < budget < SMALL_BUDGET:
-        note(f"A budget of {counted(budget, 'request')} seldom gives a reward. Answers are kept if you raise it later.")
+    _check_budget(scenes, budget)
     if dry_run or not (url and model):
         plan = _plan(scenes, url, model, budget) | {"key_env": variable, "max_tokens": max_tokens}
         return _without_reward(space, name, "this is a dry run", {"plan": plan})
 
-    features, tasks = (
-        Features(space, [scenes.camera], encoder, device),
-        {k: s.task for k, s in scenes.by_subject.items()},
-    )
+    features = Features(space, [scenes.camera], encoder, device)
+    tasks = {subject: scene.task for subject, scene in scenes.by_subject.items()}
     with closing(Endpoint(url, model, variable, timeout, max_tokens)) as server, sole_use(url, model, tasks) as ledger:
         pool = scenes.pool(features, (frame for pair in outcomes_about(ledger, tasks) for frame in pair))
         rounds, asker = Rounds(pool, ledger, seed), Asker(server, ledger, tasks, scenes.image, budget, concurrency)
@@ -95,7 +94,7 @@ def judge(
     pairs, answers = rounds.answers()
     verdict, preferences = rounds.trial.conclude(pairs, answers), ordered(pairs, answers)
     about: dict[str, Any] = {"producer": JUDGE, "labelled_by": "model", "model": model, "camera": scenes.camera}
-    about |= {"beats_chance": not verdict.refusal}
+    about |= {"gave_reward": not verdict.refusal}
     summary: dict[str, Any] = about | {"budget": budget, "requests": budget - asker.left, "sent": asker.sent}
     summary |= {"comparisons": len(answers), "pairs": len(preferences), "abstentions": rounds.abstentions()}
     summary |= {"abstention_rate": 1 - len(preferences) / len(answers) if len(answers) else None}
@@ -107,7 +106,9 @@ def judge(
         labels = reward_labels(name, scenes, features, rounds.trial.learner, verdict.tasks, made_by)
     table = JUDGE if name == RETURN else f"{JUDGE}_{name}"
     details = {JUDGE: summary | {"table": table}}
-    if verdict.refusal and (not len(preferences) or name in space.producers):  # an earlier reward keeps its pairs
+    if verdict.refusal and name in space.producers:
+        note(f"The {name} and the pairs of an earlier run stay as they are.")
+    if verdict.refusal and (name in space.producers or not len(preferences)):
         return _without_reward(space, name, verdict.refusal, details)
 
     with open_workspace(space.dataset.root, False, output) as now:
@@ -130,6 +131,18 @@ def _read(space: Workspace, name: str) -> None:
     space.read()
 
 
+def _check_budget(scenes: Scenes, budget: int) -> None:
+    """A small budget is a trial. A real one is not spread so thin that no task could get a reward."""
+    sizes = Counter(scene.task for scene in scenes.by_subject.values())
+    if 0 < budget < SMALL_BUDGET:
+        note(f"A budget of {counted(budget, 'request')} seldom gives a reward. Answers are kept if you raise it later.")
+    elif 0 < budget * max(sizes.values()) / sizes.total() < FEWEST_A_TASK:
+        raise CurateError(
+            f"{budget:,} requests are too few for {len(sizes):,} tasks, which need over {FEWEST_A_TASK} each. Raise "
+            "--budget, or take some tasks with `curate select`. If all texts mean the same, give one with --task."
+        )
+
+
 def _without_reward(space: Workspace, name: str, reason: str, details: dict[str, Any]) -> Results:
     blank = {name: None, f"{name}_level": UNDEFINED, "reason": reason}
     label = Label(name, np.full(len(space.episodes), np.nan, np.float32), JUDGE, UNIT, Binning("higher"))
@@ -137,7 +150,6 @@ def _without_reward(space: Workspace, name: str, reason: str, details: dict[str,
 
 
 def _plan(scenes: Scenes, url: str | None, model: str | None, budget: int) -> dict[str, Any]:
-
     saved = ledger_of(url, model).requests if url and model else {}
     spent = sum(saved.get(subject, 0) for subject in scenes.by_subject)
     left, task = max(0, budget - spent), protocol.quoted(next(iter(scenes.task_numbers)))

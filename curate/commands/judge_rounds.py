@@ -1,6 +1,7 @@
 """Rounds of choosing and asking, carried on from whatever was asked before."""
 
 import logging
+import sys
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,14 +15,14 @@ from curate.commands.judge_scenes import Pool
 from curate.dataset.hub.record import copies_folder
 from curate.dataset.transaction import writing
 from curate.errors import CurateError
-from curate.feedback import counted, log, note
+from curate.feedback import QUIET_SECONDS, counted, log, note
 from curate.labels.manifest import fingerprint
 from curate.preference.spear import protocol
 from curate.preference.spear.asking import Asker
 from curate.preference.spear.ledger import PLANNED, Ledger, Pair
 from curate.preference.spear.trial import Trial
 
-HOPELESS = 48  # abstentions in a row, after which a run spends no more
+HOPELESS, HOPELESS_SHARE = 48, 25  # abstentions in a row that end the spending: so many, or the budget over this
 
 
 def _folder() -> Path:
@@ -72,15 +73,16 @@ class Rounds:
         return {outcome: counts[outcome] for outcome, answer in protocol.ANSWERS.items() if not answer}
 
     def run(self, asker: Asker) -> None:
+        hopeless = max(HOPELESS, asker.budget // HOPELESS_SHARE)
+        style = {"leave": False, "delay": QUIET_SECONDS, "mininterval": 0.2 if sys.stderr.isatty() else 10}
         quiet = not log.isEnabledFor(logging.WARNING)
-        with tqdm(desc="Asking", total=max(0, asker.left), unit="request", leave=False, delay=2, disable=quiet) as bar:
+        with tqdm(desc="Asking", total=max(0, asker.left), unit="request", disable=quiet, **style) as bar:
             asker.on_reply = lambda: bar.update(asker.sent - bar.n)
             asker.compare(list(self._outcomes([PLANNED])))
-            before = len(self.answers()[1])
             while asker.left >= protocol.REQUESTS:
                 pairs, answers = self.answers()
-                if len(answers) - before >= HOPELESS and not answers[-HOPELESS:].any():
-                    note(f"Stopped with {counted(asker.left, 'request')} left: {HOPELESS} abstentions came in a row.")
+                if len(answers) >= hopeless and not answers[-hopeless:].any():
+                    note(f"Stopped with {counted(asker.left, 'request')} left: {hopeless} abstentions came in a row.")
                     break
                 if not len(batch := self.trial.next_batch(pairs, answers, asker.left // protocol.REQUESTS)):
                     break

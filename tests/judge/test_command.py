@@ -62,15 +62,16 @@ def test_a_judge_that_guesses_gets_no_reward(judge, root, stub):
     found = judge(ENOUGH)
     assert "no better than chance" in found.attrs["judge"]["refusal"] and found["return"].isna().all()
     assert not [key for key in read_json(root / "meta/info.json")["features"] if key.startswith("curate.")]
-    assert curate.read_pairs(root).attrs["beats_chance"] is False
+    assert curate.read_pairs(root).attrs["gave_reward"] is False
 
 
 @pytest.mark.parametrize(("reply", "cause"), [("Answer: first", "disagreed"), ("A robot.", "unreadable")])
 def test_a_useless_model_abstains_and_is_not_asked_for_long(judge, root, stub, reply, cause):
     stub.reply, before = lambda _: reply, file_bytes(root)
-    facts = judge(5000).attrs["judge"]
+    facts = judge(1000).attrs["judge"]
     assert facts["abstentions"][cause] == facts["comparisons"] == 48 and "too few" in facts["refusal"]
     assert len(stub.requests) <= 4 * 48 and file_bytes(root) == before
+    assert judge(1000).attrs["judge"]["sent"] == 0
 
 
 def test_tasks_are_judged_apart_and_their_text_stays_quoted(judge, stub, tmp_path):
@@ -174,3 +175,10 @@ def test_so_are_a_dataset_without_video_and_an_output_that_is_taken(judge, stub,
     with pytest.raises(curate.CurateError, match="already has content"):
         judge(40, output=v3)
     assert not stub.requests
+
+
+def test_a_budget_is_not_spread_over_more_tasks_than_it_can_serve(judge, stub, tmp_path):
+    root = write_bars(tmp_path / "many", 8, [f"Fill bar {number}." for number in range(8)])
+    with pytest.raises(curate.CurateError, match="too few for 8 tasks"):
+        judge(300, root)
+    assert judge(300, root, task=TASK, dry_run=True).attrs["plan"]["tasks"] == 1 and not stub.requests

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.skipif(not MODEL, reason="needs CURATE_TEST_MODEL")
 
 @pytest.fixture
 def served(tmp_path):
-    """The server's address and the model's name. Images are not cut into 17 tiles, which would take ten times longer."""
+    """The server's address and the model's name. Images are not cut into 17 tiles, which a CPU would take long over."""
     online = {name: value for name, value in os.environ.items() if name not in ("HF_HOME", "HF_HUB_OFFLINE")}
     snapshot = Path(subprocess.check_output([sys.executable, "-c", FETCH, MODEL], env=online, text=True).strip())
     (model := tmp_path / "model").mkdir()

@@ -15,6 +15,7 @@ REMEMBERED = 1024  # and that are learned from
 TEMPERATURES = 0.5, 5.0
 BIAS, SUMMARY, DETAIL, GAP = 1.0, 0.3, 0.1, 1.5  # prior standard deviations of the weights, in logits
 SUMMARIES = 3
+EXPECTED = 0.7  # the prior mean of the weights on the gap and the summaries, in standard deviations
 
 
 @dataclass
@@ -43,7 +44,7 @@ def answer_chances(asked: np.ndarray, answered: np.ndarray, candidates: np.ndarr
     priors = np.r_[GAP, [SUMMARY] * SUMMARIES, [DETAIL] * (candidates.shape[1] - 1 - SUMMARIES)]
     scales = priors / np.r_[1, candidates[:, 1:].std(axis=0) + 1e-9]
     past, future = ((cues - candidates.mean(axis=0)) * scales for cues in (asked[-REMEMBERED:], candidates))
-    expected, guesses = (cues[:, : 1 + SUMMARIES].sum(axis=1) * 0.7 for cues in (past, future))
+    expected, guesses = (cues[:, : 1 + SUMMARIES].sum(axis=1) * EXPECTED for cues in (past, future))
     signs = np.where(answered[-REMEMBERED:], 1, -1)
     fit = fit_posterior(past @ past.T + BIAS**2, lambda logits: logistic(logits + expected, signs))
     logits = guesses + future @ (past.T @ fit.weights) + BIAS**2 * fit.weights.sum()

@@ -37,7 +37,7 @@ class Asker:
         self._concurrency, self._lock, self._ending = concurrency, threading.Lock(), threading.Event()
         self._underway: dict[str, threading.Lock] = {}
         self._calm_until, self._failures, self._reached = 0.0, 0, False
-        self.left = budget - sum(ledger.requests[subject] for subject in tasks)
+        self.budget, self.left = budget, budget - sum(ledger.requests[subject] for subject in tasks)
         self.sent = self.replies = 0
         self.failure: Failed | None = None  # the latest
         self.on_reply: Callable[[], object] = lambda: None

@@ -12,8 +12,7 @@ FIRST, SECOND, ABSTAINED = 1, -1, 0
 RULES = ("combined", "entropy", "answerability", "random")
 CANDIDATES = 2000  # random pairs that are scored for a batch
 SHORTLIST = 10  # times the batch: the best of them, which facility location thins out
-POWER = 1
-REL = 1
+POWER = 1.5  # on the chance of an answer: more abstentions are spared than at 1, and no accuracy is lost
 
 
 class PreferenceLearner:
@@ -52,7 +51,7 @@ class PreferenceLearner:
         self.left_out = self._ensemble.fit(self._points[first], self._points[second], self._tasks[first], self._answers)
 
     def reward(self, features: np.ndarray, task: int = 0) -> np.ndarray:
-        """Of any frames. A difference of rewards is the log-odds that the judge prefers the first."""
+        """Of any frames, in logits. Only differences within a task mean anything."""
         return self._ensemble.mean(self._embed(features), task)
 
     def choose(self, count: int, among: ArrayLike | None = None) -> np.ndarray:
@@ -78,12 +77,11 @@ class PreferenceLearner:
         if self._rule == "entropy":
             return entropy(gaps)
         asked = self._looks.cues(self._pairs, self.left_out)  # a fitted gap would give its answer away
-        chances = answer_chances(
-            asked, self._answers != ABSTAINED, self._looks.cues(pairs, means[first] - means[second])
-        )
+        candidates = self._looks.cues(pairs, means[first] - means[second])
+        chances = answer_chances(asked, self._answers != ABSTAINED, candidates)
         if self._rule == "answerability":
             return chances
-        return chances**POWER * information_gain(gaps) * relevance(gaps, members[used]) ** REL
+        return chances**POWER * information_gain(gaps) * relevance(gaps, members[used])
 
 
 def ordered(pairs: np.ndarray, answers: np.ndarray) -> np.ndarray:

@@ -11,8 +11,7 @@ from curate.preference.spear.learner import ABSTAINED, PreferenceLearner, random
 HELD_OUT = 0.25  # of the episodes
 BATCH, GROWTH = 16, 0.1  # a batch is this large, or this share of the comparisons so far
 FEWEST_ANSWERS = 10  # in training, and again among the held-out episodes
-CHANCE = 0.01  # of a held-out accuracy this high from a judge that guesses
-TASK_CHANCE = 0.05  # likewise, of a task's accuracy with one answer left out at a time
+CHANCE = 0.01  # at most, of an accuracy this high from a judge that guesses
 
 
 def hold_out(keys: list[str]) -> np.ndarray:
@@ -81,17 +80,17 @@ class Trial:
                 f"too few answers: {trained:,} to learn from and {verdict.answers:,} to test on, where each needs "
                 f"{FEWEST_ANSWERS}"
             )
-        elif not _beats_chance(gaps * answers[tested], CHANCE):
+        elif not _beats_chance(gaps * answers[tested]):
             verdict.refusal = (
                 f"it agrees with {verdict.correct:,} of {counted(verdict.answers, 'held-out answer')}, which is no "
                 "better than chance could do"
             )
-        else:
+        else:  # a task with poor answers must not ride on the others
             agreement, tasks = self.learner.left_out * answers, np.where(answers, self._tasks[pairs[:, 0]], -1)
-            verdict.tasks = {t for t in set(tasks.tolist()) - {-1} if _beats_chance(agreement[tasks == t], TASK_CHANCE)}
+            verdict.tasks = {t for t in set(tasks.tolist()) - {-1} if _beats_chance(agreement[tasks == t])}
             verdict.refusal = None if verdict.tasks else "no single task has answers that are better than chance"
         return verdict
 
 
-def _beats_chance(agreement: np.ndarray, chance: float) -> bool:
-    return binomtest(int(np.sum(agreement > 0)), len(agreement), alternative="greater").pvalue < chance
+def _beats_chance(agreement: np.ndarray) -> bool:
+    return binomtest(int(np.sum(agreement > 0)), len(agreement), alternative="greater").pvalue < CHANCE
