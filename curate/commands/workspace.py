@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from curate.commands.scoring import OTHERS, VIDEO, Scoring, Watching, depends_on, obstacle
+from curate.commands.scoring import OTHERS, Scoring, Watching, depends_on, obstacle
+from curate.commands.staleness import Staleness
 from curate.commands.survey import StoredColumns, Survey, Visitor, survey
-from curate.commands.watching import Footage, colour_cameras, replaced
+from curate.commands.watching import Footage
 from curate.dataset.layout import MANIFEST, Dataset, read_info
 from curate.dataset.locate import Source, locate, require_editable, with_videos
 from curate.dataset.signals import find_signal_columns
@@ -29,7 +30,6 @@ from curate.labels.label import (
     SUCCESS,
     Label,
     column_keys,
-    frames_name,
     is_per_frame,
     is_reserved,
     producers,
@@ -37,16 +37,13 @@ from curate.labels.label import (
     run_key,
     stored_keys,
 )
-from curate.labels.levels import EVERYTHING, UNDEFINED, Binning, bin_episodes, bin_segments
+from curate.labels.levels import EVERYTHING, Binning, bin_episodes, bin_segments
 from curate.labels.manifest import Manifest, fingerprint
 from curate.labels.prompt import best_suffix, episode_suffixes
 from curate.labels.screening import outcomes, unranked_reasons
 from curate.robot.options import merge_options
 from curate.robot.reading import Robot
 from curate.scorers.registry import lookup
-
-OUTDATED = "the episode, or how the robot is read, changed after it was scored; score it again"
-REPLACED = "its video changed after it was scored; score it again"
 
 
 @contextmanager
@@ -83,8 +80,6 @@ class Workspace:
         self.manifest.robot = merge_options(self._remembered, options)
         self.labels: dict[str, Label] = {}
         self._changed: set[str] = set()
-        self._voided: set[str] = set()
-        self._replaced: dict[str, np.ndarray] = {}  # by label, the episodes whose video it has not seen
         self.original: Workspace | None = None  # of which this is a staged revision
 
     @cached_property
@@ -114,9 +109,7 @@ class Workspace:
             self.labels[name] = Label.stored(name, features, values, levels, self.manifest.labels.get(name, {}))
             if run_key(name) in stored_keys(features, name):
                 self.labels[name].runs = np.nan_to_num(stored.values(run_key(name))).astype(np.int64)
-        self._forget_edited_episodes()
-        self._forget_replaced_videos()
-        self._forget_incomparable_runs()
+        self._stale = Staleness(self)
         self._keep(scorings, self._everywhere)
         self._compare_again()
 
@@ -149,61 +142,9 @@ class Workspace:
         label.inputs = self._inputs
         self.put(label)
 
-    def _episode_inputs(self, keys: Iterable[str]) -> list[str]:
-        return self.survey.digests.combine(keys, self.dataset.fps)
-
     @cached_property
     def _inputs(self) -> str:
         return fingerprint(self.survey.ids, self.manifest.robot)
-
-    def _forget_edited_episodes(self) -> None:
-        """A score of values that have since changed is no score. A mark is the user's own, and stays."""
-        then = self.manifest.episodes
-        now = dict(zip(self.episodes, self._episode_inputs(self.manifest.input_columns), strict=True))
-        known = set(then.values())
-        self._edited = np.array([bool(known) and inputs not in known for inputs in now.values()])
-        for label in self.labels.values():
-            label.reasons = {e: reason for e, reason in label.reasons.items() if then.get(str(e)) == now.get(e)}
-            label.parts = {e: parts for e, parts in label.parts.items() if then.get(str(e)) == now.get(e)}
-            if label.producer != MARK and self._edited.any():
-                self._undefine(label, self._edited)
-                label.inputs = label.population = None
-
-    def _forget_incomparable_runs(self) -> None:
-        """Scores that are relative to a panel hold only among themselves, and only while it stays as it was."""
-        for name, label in self.labels.items():
-            if label.runs is None:
-                continue
-            merged = len(set(np.abs(label.runs[label.runs != 0]).tolist())) > 1
-            if merged or (self._edited | self._replaced.get(name, False))[label.runs < 0].any():
-                cause = "it comes from several runs" if merged else "its anchor was edited"
-                note(f"The stored {name} is undefined, since {cause}. Score it again.")
-                label.runs[:] = 0
-                for each in filter(None, (label, self.labels.get(frames_name(name)))):
-                    self._undefine(each, self._everywhere)
-                    each.population = None
-                    self._voided.add(each.name)
-
-    @cached_property
-    def _film_digests(self) -> dict[str, dict[str, str]]:
-        return self.footage.digests(self.identities.ids)
-
-    def _cameras_behind(self, label: Label) -> list[str]:
-        """A relative score names its cameras in its recipe, for its per-frame partner too."""
-        if depends_on(label) == VIDEO:
-            return colour_cameras(self.dataset)
-        whole = next((each for each in self.labels.values() if frames_name(each.name) == label.name), label)
-        return cameras if isinstance(cameras := whole.recipe.get("cameras"), list) else []
-
-    def _forget_replaced_videos(self) -> None:
-        for name, label in self.labels.items():
-            if cameras := self._cameras_behind(label):
-                now = [own for camera, own in self._film_digests.items() if camera in cameras]
-                if (changed := replaced(self.episodes, self.manifest.footage.values(), now)).any():
-                    self._undefine(label, changed & ~self._edited, REPLACED)
-                    label.inputs = label.population = None
-                    self._replaced[name] = changed
-                    self._voided.add(name)
 
     def _compare_again(self) -> None:
         """A score that depends on the other episodes cannot be trusted once any came or went, manifest or not."""
@@ -216,16 +157,10 @@ class Workspace:
         for name, before in stored.items():
             label = self.labels[name]
             label.levels, label.groups = self.fresh_levels(label)
-            if np.array_equal(before, [label.values, label.levels], equal_nan=True) and not self._edited.any():
+            if np.array_equal(before, [label.values, label.levels], equal_nan=True) and not self._stale.edited.any():
                 self._changed.remove(name)
             else:
-                self._voided.add(name)
-
-    def _undefine(self, label: Label, episodes: np.ndarray, reason: str = OUTDATED) -> None:
-        where = np.repeat(episodes, self.rows.lengths) if label.per_frame else episodes
-        label.values[where], label.levels[where] = np.nan, UNDEFINED
-        label.reasons |= dict.fromkeys(self.rows.episodes[episodes].tolist(), reason)
-        label.parts = {episode: parts for episode, parts in label.parts.items() if episode not in label.reasons}
+                self._stale.voided.add(name)
 
     @property
     def episode_labels(self) -> dict[str, Label]:
@@ -298,7 +233,7 @@ class Workspace:
         return fingerprint(self._inputs, self.success, self.group_keys(label.binning.by))
 
     def is_current(self, label: Label) -> bool:
-        if label.name in self._voided or (label.producer != MARK and self._edited.any()):
+        if label.name in self._stale.voided or (label.producer != MARK and self._stale.edited.any()):
             return False
         return label.population == self._population(label) or np.array_equal(label.levels, self.fresh_levels(label)[0])
 
@@ -307,10 +242,10 @@ class Workspace:
 
         Without a manifest the values are trusted: lerobot's tools, which drop it, leave frames as they are.
         """
-        affected = self._edited | (self.manifest.robot != self._remembered)
+        affected = self._stale.edited | (self.manifest.robot != self._remembered)
         stale = [label for label in self.labels.values() if label.producer != MARK and label.inputs != self._inputs]
         if not affected.any():
-            stale = [label for label in stale if label.name in self._replaced]
+            stale = [label for label in stale if label.name in self._stale.replaced]
         if stale:
             note(f"Scoring {', '.join(label.name for label in stale)} again: the episodes or options have changed.")
             self.rescore(stale, affected)
@@ -330,14 +265,7 @@ class Workspace:
         for label in self.labels.values():
             label.inputs, label.population = self._inputs, self._population(label)
         self.manifest.labels = {name: label.entry() for name, label in self.labels.items()}
-        self.manifest.input_columns = self.survey.input_columns
-        inputs = self._episode_inputs(self.survey.input_columns)
-        self.manifest.episodes = dict(zip(map(str, self.episodes), inputs, strict=True))
-        if any(map(self._cameras_behind, self.labels.values())):  # videos that are not here keep their record
-            then = self.manifest.footage
-            self.manifest.footage = then | {key: then.get(key, {}) | own for key, own in self._film_digests.items()}
-        else:
-            self.manifest.footage = {}
+        self._stale.record()
 
     def rescore(self, labels: Sequence[Label], affected: np.ndarray) -> None:
         """With the stored settings. A label whose scorer is not at hand becomes undefined on the affected episodes."""
@@ -347,14 +275,16 @@ class Workspace:
             if scorer and not obstacle(scorer, self.robot, self.dataset):
                 scorings.append(Scoring.as_stored(label.name, scorer, label.settings))
                 continue
-            lost = affected | self._replaced.get(label.name, depends_on(label) == OTHERS)
-            self._undefine(label, lost)
+            lost = affected | self._stale.replaced.get(label.name, depends_on(label) == OTHERS)
+            self._stale.undefine(label, lost)
             label.inputs = self._inputs
             self.put(label)
             note(f"{label.name} is now undefined on {counted(lost.sum(), 'episode')}. Score it again.")
         if scorings:
             self._survey(scorings, (), {})
-            self._keep(scorings, np.any([affected, *(self._replaced.get(s.name, affected) for s in scorings)], axis=0))
+            self._keep(
+                scorings, np.any([affected, *(self._stale.replaced.get(s.name, affected) for s in scorings)], axis=0)
+            )
 
     def save(
         self,
