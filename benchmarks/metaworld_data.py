@@ -70,6 +70,16 @@ def replayed_rewards(observations, actions):
     return np.array([reward for _, reward in steps]), strayed
 
 
+def reward_agreement(pairs, rewards):
+    """The share of pairs whose preferred segment gains more reward. A step's reward is that of the next frame."""
+
+    def gains(side):
+        rows = zip(*(pairs[f"{side}_{part}"] for part in ("episode", "start", "length")), strict=True)
+        return np.array([rewards[e][start + length - 2] - rewards[e][max(start - 2, 0)] for e, start, length in rows])
+
+    return np.mean(gains("preferred") > gains("rejected"))
+
+
 @cache
 def _pick_place():
     suite = metaworld.MT1("pick-place-v3", seed=0)

@@ -1,5 +1,6 @@
 """The optional dependencies."""
 
+import os
 from importlib.util import find_spec
 
 from curate.errors import CurateError
@@ -9,6 +10,8 @@ def require_extra(extra: str, *modules: str) -> None:
     if absent := [module for module in modules if not find_spec(module)]:
         python = ", on Python 3.12 or later" * (extra == "lerobot")
         raise CurateError(f"This needs {absent[0]}. In curate's folder, run: pip install '.[{extra}]'{python}")
+    # Before torch is imported: beside other work, its spinning threads make it ten times slower.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def choose_device(name: str | None) -> str:

@@ -1,8 +1,8 @@
 """Following episodes along the course that their task's references set. Both `progress` and `pairs` start here."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from curate.errors import Undefined, require_choice
 from curate.labels.manifest import fingerprint
 from curate.progress.calibrated import Calibrated, consensus
 from curate.progress.published import Published
+from curate.vision.sampled import Sampled
 
 METHODS = ("default", "pgpg", "orca")
 
@@ -40,28 +41,17 @@ class Courses:
         require_choice("--method", method, METHODS)
         self.space, self.method = space, method
         self.keys = space.group_keys(space.require_grouping(within, "--within"))
-        self.features = Features(space, cameras, encoder, device, every_state=method != "default")
+        self.features = Features(space, cameras, encoder, device, raw=method != "default")
         self.references = References(space, self.features, reference, within)
         self._models: dict[str, Calibrated | Published] = {}
-        self._whole = Episodes(space, space.episodes)
-        self.recipe = {"within": within, "cameras": self.features.cameras, "encoder": encoder}
-        self.recipe["external"] = self.references.space is not space  # type: ignore[assignment]
+        self.trusted = np.zeros(len(space.episodes), bool)  # which have turned out to be references
+        self.recipe: dict[str, Any] = {"within": within, "cameras": self.features.cameras}
+        self.recipe |= {"external": self.references.space is not space, "encoder": self.features.encoder.public_name}
 
     @property
     def key(self) -> str:
-        ids = {key: [sorted(each.ids) for each in own] for key, own in self.references.by_group.items()}
-        return fingerprint(ids, self.method, self.recipe)
-
-    def is_reference(self, position: int) -> bool:
-        return len(self._others(position)) < len(self.references.by_group.get(self.keys[position], ()))
-
-    def _others(self, position: int) -> list[Reference]:
-        """With cameras, equal states do not make two episodes the same, but a trimmed or renumbered one is found."""
-        episode, own = self.space.episodes[position], self.references.by_group.get(self.keys[position], [])
-        same = [each for each in own if each.ids & self._whole.ids_of(episode)]
-        if len(same) > 1:
-            same = [each for each in same if each.episode == episode and self.references.space is self.space]
-        return [each for each in own if not any(each is other for other in same)]
+        ids = {key: [each.id for each in own] for key, own in self.references.by_group.items()}
+        return fingerprint(ids, self.method, self.recipe, self.features.encoder.key)
 
     def follow(self) -> Iterator[tuple[int, Curves | str]]:
         """By position: the curves, or why there are none."""
@@ -72,16 +62,22 @@ class Courses:
             try:
                 if isinstance(found, str):
                     raise Undefined(found)
-                on_frames = partial(np.interp, np.arange(found.frames[-1] + 1), found.frames)
-                yield position, self._curves(position, found.values, on_frames)
+                yield position, self._curves(position, found)
             except Undefined as reason:
                 yield position, str(reason)
 
-    def _curves(self, position: int, values: np.ndarray, on_frames: Callable[[np.ndarray], np.ndarray]) -> Curves:
-        key, held_out = self.keys[position], self.is_reference(position)
-        if not held_out and key not in self._models:
-            self._models[key] = self._fit(self.references.by_group[key])
-        model = self._fit(self._others(position)) if held_out else self._models[key]
+    def _curves(self, position: int, found: Sampled) -> Curves:
+        def on_frames(curve: np.ndarray) -> np.ndarray:
+            return np.interp(np.arange(found.frames[-1] + 1), found.frames, curve)
+
+        key, values = self.keys[position], found.values
+        own, references = self.references.as_reference(self.space, position, found), self.references.by_group[key]
+        others = [each for each in references if not each.is_same(own)]
+        if held_out := len(others) < len(references):
+            self.trusted[position] = True
+        elif key not in self._models:
+            self._models[key] = self._fit(references)
+        model = self._fit(others) if held_out else self._models[key]
         if isinstance(model, Published):
             curves = np.array([*map(on_frames, np.exp(logs := model.logs(values)))])
             return Curves(curves, curves.max(axis=0), float(logs[:, -1].max()))

@@ -7,7 +7,7 @@ import numpy as np
 from curate.commands.takes import Episodes
 from curate.commands.workspace import Workspace
 from curate.dataset.frames import read_episodes
-from curate.errors import CurateError
+from curate.errors import CurateError, Undefined
 from curate.feedback import track
 from curate.robot.channels import Channel, rows_of
 from curate.vision.encoder import Encoder
@@ -23,20 +23,29 @@ class Features:
         cameras: str | Iterable[str] | None,
         encoder: str | None,
         device: str | None,
-        every_state: bool = False,
+        raw: bool = False,
     ) -> None:
-        """`cameras` as the user gave them: by default all, and "none" for the state."""
+        """`cameras` as the user gave them: by default all, and "none" for the state.
+
+        A `raw` state has every frame, and its rotations as they were recorded.
+        """
         self.cameras = Episodes(space, space.episodes).chosen_cameras(cameras)
         self.encoder = Encoder(encoder, device)
         if encoder and not self.cameras:
             raise CurateError("--encoder is for cameras, and the features come from the state. Leave it out.")
         self._state = [] if self.cameras else _state_channels(space)
-        self._every_state = every_state
+        self._raw = raw
+        self._turning = (
+            [] if raw or self.cameras else [n for n, arm in enumerate(space.robot.arms) if arm.has_orientation]
+        )
+        turned = [c for n in self._turning for c in space.robot.arms[n].pose.orientation.channels]  # type: ignore[union-attr]
+        self._plain = [channel for channel in self._state if channel not in turned]
 
     @property
     def units(self) -> np.ndarray | None:
         """A number for each dimension of the state, the same for those that may share a unit."""
-        return np.unique([f"{c.key} {c.kind}" for c in self._state], return_inverse=True)[1] if self._state else None
+        kinds = [f"{c.key} {c.kind}" for c in self._plain] + ["rotation"] * 9 * len(self._turning)
+        return None if self.cameras else np.unique(kinds, return_inverse=True)[1]
 
     def described(self) -> str:
         columns = dict.fromkeys(channel.key for channel in self._state)
@@ -64,14 +73,28 @@ class Features:
         own = {(channel.key, channel.position): channel for channel in space.robot.channels}
         if absent := [channel for channel in self._state if (channel.key, channel.position) not in own]:
             raise CurateError(f"{space.dataset.root} has no {absent[0]}, which the scored dataset has.")
-        rows = rows_of(own[channel.key, channel.position] for channel in self._state)
+        rows = rows_of(own[channel.key, channel.position] for channel in self._plain)
         for position, frames in enumerate(read_episodes(space.dataset, space.robot.channels.widths)):
             if frames.episode in wanted:
-                fewest = len(frames) if self._every_state else FEWEST_STATES
+                fewest = len(frames) if self._raw else FEWEST_STATES
                 chosen = sample_frames(len(frames), space.dataset.fps, STATES_PER_SECOND, fewest)
-                values = space.robot.channels.stack(frames)[rows][:, chosen].T.astype(np.float32)
-                fault = None if np.isfinite(values).all() else "its state is not finite"
-                yield position, space.facts[position].fault or fault or Sampled(chosen, values)
+                try:
+                    if fault := space.facts[position].fault:
+                        raise Undefined(fault)
+                    yield (
+                        position,
+                        Sampled(chosen, self._values(space, space.robot.channels.stack(frames)[:, chosen], rows)),
+                    )
+                except Undefined as reason:
+                    yield position, str(reason)
+
+    def _values(self, space: Workspace, matrix: np.ndarray, rows: list[int]) -> np.ndarray:
+        """Rotations as matrices, since Euler angles wrap and quaternions flip their sign."""
+        orientations = filter(None, (space.robot.arms[number].pose.orientation for number in self._turning))
+        values = np.hstack([matrix[rows].T, *(each.matrices(matrix).reshape(-1, 9) for each in orientations)])
+        if not np.isfinite(values).all():
+            raise Undefined("its state is not finite")
+        return values.astype(np.float32)
 
 
 def _state_channels(space: Workspace) -> list[Channel]:

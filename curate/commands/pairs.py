@@ -20,6 +20,7 @@ from curate.preference.sampling import (
     draw_segments,
     ordered,
 )
+from curate.vision.encoder import ON_DISK
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -114,8 +115,10 @@ def _as_stored(space: Workspace, given: dict[str, Any]) -> dict[str, Any]:
     options: dict[str, Any] = {"method": "default", "within": "task"}
     if (label := space.labels.get(COMPLETION)) and label.producer == PROGRESS:
         options |= label.settings | {key: value for key, value in label.recipe.items() if key in given}
-        if given["cameras"] is not None:
-            options["encoder"] = options.get("encoder") if wants_video(given["cameras"]) else None
+        if not wants_video(options.get("cameras") if given["cameras"] is None else given["cameras"]):
+            options["encoder"] = None
+        if given["encoder"] is None and options.get("encoder") == ON_DISK:
+            raise CurateError("The stored progress used an encoder on disk. Give it again with --encoder.")
         if given["reference"] is None and label.recipe.get("external"):
             raise CurateError("The stored progress had another dataset as its reference. Give it with --reference.")
         if given["reference"] is None and label.anchors:

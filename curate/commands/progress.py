@@ -89,7 +89,7 @@ def _labels(courses: "Courses", name: str, by_frame: np.ndarray, reasons: dict[i
     space = courses.space
     common: dict[str, Any] = {"producer": PROGRESS, "unit": "share of the task", "binning": Binning("higher")}
     common["settings"] = {} if courses.method == "default" else {"method": courses.method}
-    runs = run_numbers(courses.key, np.array([*map(courses.is_reference, range(len(space.episodes)))]))
+    runs = run_numbers(courses.key, courses.trusted)
     completion = by_frame[space.rows.offsets[1:] - 1]
     return [
         Label(name, completion, reasons=reasons, runs=runs, recipe=courses.recipe, **common),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from curate.commands.carrying import former_ids
 from curate.commands.features import Features
 from curate.commands.takes import Episodes, Panel, resolve_panel
 from curate.commands.workspace import Workspace
@@ -17,14 +18,23 @@ from curate.vision.sampled import Sampled
 
 USUAL, MOST = 10, 50  # for each task
 LISTED_TASKS = 5
+SAME = 0.05  # relative difference in features that encoding a video again may make
 
 
 @dataclass
 class Reference:
     episode: int
-    ids: set[str]
+    id: str
+    former_ids: list[str]
     frames: int
     features: np.ndarray
+
+    def is_same(self, other: "Reference") -> bool:
+        """A trimmed or renumbered copy is the same episode. Ids hash no video, so equal ones must also look alike."""
+        if self.id != other.id:
+            return bool({self.id, *self.former_ids} & {other.id, *other.former_ids})
+        ours, theirs = self.features.astype(float), other.features.astype(float)
+        return ours.shape == theirs.shape and bool(np.abs(ours - theirs).sum() <= SAME * np.abs(ours).sum())
 
 
 class References:
@@ -71,12 +81,8 @@ class References:
         groups = positions_by(space.group_keys(self._within), map(space.rows.position.__getitem__, given.numbers))
         if any(len(own) > MOST for own in groups.values()):
             note(f"Of a task's references, only {MOST} are used, evenly spread.")
-        spread = (
-            own[at * len(own) // min(len(own), MOST)]
-            for own in map(sorted, groups.values())
-            for at in range(MOST)[: len(own)]
-        )
-        self._take([space.episodes[at] for at in spread])
+        spread = (np.array_split(sorted(own), min(len(own), MOST)) for own in groups.values())
+        self._take([space.episodes[part[0]] for parts in spread for part in parts])
         if self._unusable and self.by_group:
             episode, why = next(iter(self._unusable.items()))
             note(f"Left out the references {format_episodes(self._unusable, 12)}. Episode {episode}: {why}.")
@@ -88,26 +94,29 @@ class References:
             self.by_group = {ours.pop(): self.by_group.popitem()[1]}
 
     def _take(self, numbers: list[int]) -> None:
-        space = self.space
-        episodes, keys = Episodes(space, numbers), space.group_keys(self._within)
-        for position, found in self._features.of(episodes, "References"):
-            episode, ids = space.episodes[position], episodes.ids_of(space.episodes[position])
-            values = found if isinstance(found, str) else _until_success(found, space.facts[position].success_frame)
-            if isinstance(values, str):
-                self._unusable[episode] = values
-            elif any(ids & other.ids for other in self.by_group.get(keys[position], ())) and not self._features.cameras:
-                self._unusable[episode] = "it is a copy of another reference"
-            else:
-                self.by_group[keys[position]].append(Reference(episode, ids, int(space.rows.lengths[position]), values))
+        space, keys = self.space, self.space.group_keys(self._within)
+        for position, found in self._features.of(Episodes(space, numbers), "References"):
+            taken = found if isinstance(found, str) else self.as_reference(space, position, found)
+            if why := (taken if isinstance(taken, str) else _flaw(taken, self.by_group.get(keys[position], []))):
+                self._unusable[space.episodes[position]] = why
+            elif isinstance(taken, Reference):
+                self.by_group[keys[position]].append(taken)
+
+    @staticmethod
+    def as_reference(space: Workspace, position: int, found: Sampled) -> Reference:
+        """What it does after its success is no part of the task."""
+        episode, success = space.episodes[position], space.facts[position].success_frame or 0
+        length = success + 1 if success >= FEWEST_FRAMES else int(found.frames[-1]) + 1
+        values = found.values[: np.searchsorted(found.frames, length - 1) + 1]
+        return Reference(episode, space.identities.ids[episode], former_ids(space, episode), length, values)
 
     def numbers(self) -> list[int]:
         return sorted(reference.episode for own in self.by_group.values() for reference in own)
 
 
-def _until_success(found: Sampled, success_frame: int | None) -> np.ndarray | str:
-    """What a reference does afterwards is no part of the task."""
-    if found.frames[-1] + 1 < FEWEST_FRAMES:
+def _flaw(reference: Reference, others: list[Reference]) -> str | None:
+    if reference.frames < FEWEST_FRAMES:
         return f"it is too short: under {FEWEST_FRAMES} frames"
-    ends_late = (success_frame or 0) >= FEWEST_FRAMES
-    values = found.values[: np.searchsorted(found.frames, success_frame) + 1] if ends_late else found.values  # type: ignore[arg-type]
-    return values if np.ptp(values, axis=0).any() else "nothing in it changes"
+    if not np.ptp(reference.features, axis=0).any():
+        return "nothing in it changes"
+    return "it is a copy of another reference" if any(map(reference.is_same, others)) else None

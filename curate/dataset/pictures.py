@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -83,8 +84,8 @@ class Film:
 
         scaler = VideoReformatter()
         for data in self._images(frames):
-            decoder = av.CodecContext.create("png" if data.startswith(b"\x89PNG") else "mjpeg", "r")
-            (frame,) = [*decoder.decode(av.Packet(data)), *decoder.decode(None)]  # type: ignore[attr-defined]
+            decoder: Any = av.CodecContext.create("png" if data.startswith(b"\x89PNG") else "mjpeg", "r")
+            (frame,) = [*decoder.decode(av.Packet(data)), *decoder.decode(None)]
             yield scaler.reformat(frame, width, height, "rgb24", interpolation="AREA").to_ndarray()
 
     def _images(self, frames: np.ndarray) -> Iterator[bytes]:

@@ -16,7 +16,7 @@ def distances(episode: np.ndarray, reference: np.ndarray, epsilon: float = 0.0) 
     """(reference frames, episode frames)."""
     goals, frames = (each / (np.linalg.norm(each, axis=1)[:, None] + epsilon) for each in (reference, episode))
     plain = np.pad((1 - goals @ frames.T).clip(0, 2), (0, CONTEXT - 1), "edge")
-    return sum(plain[k : k + len(goals), k : k + len(frames)] for k in range(CONTEXT)) / CONTEXT
+    return np.mean([plain[k : k + len(goals), k : k + len(frames)] for k in range(CONTEXT)], axis=0)
 
 
 def temperatures(costs: np.ndarray) -> np.ndarray:

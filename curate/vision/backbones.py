@@ -82,7 +82,7 @@ def _timm(name: str) -> _Network:
     settings = model.pretrained_cfg
     size = settings["input_size"][-1] if settings.get("fixed_input_size") else SIZE
     if isinstance(model, timm.models.VisionTransformer):
-        model.set_input_size(size := SIZE)
+        model.set_input_size((size := SIZE, SIZE))
     if not hasattr(model, "forward_intermediates") or not hasattr(model, "feature_info"):
         return _Network(
             model, lambda pixels: model(pixels)[..., None, None], size, settings["mean"], settings["std"], 1

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 DEFAULT = "resnet18.a1_in1k"
 PER_SECOND, FEWEST = 3, 32  # frames encoded; those between are interpolated
 PART = 256  # of these to a cache file: a long video is resumed, and shared among the cores, in such parts
+ON_DISK = "(on disk)"
 BATCH = 32
 MOST_WORKERS = 16
 VERSION = 3  # of the features, for the cache
@@ -40,10 +41,15 @@ class Encoder:
         self._loaded: Backbone | None = None
         self._loading = threading.Lock()
 
+    @property
+    def public_name(self) -> str:
+        """For the manifest, which is published: never a path."""
+        return ON_DISK if self.key[1] or self.name.startswith("local-dir:") else self.name
+
     def features(self, film: Film, fps: float, frames: np.ndarray) -> np.ndarray:
         """(frames, n)."""
         sampled = sample_frames(film.length, fps, PER_SECOND, FEWEST)
-        return Sampled(sampled, np.vstack([self._part(film, part) for part in _parts(sampled)])).at(frames)
+        return Sampled(sampled, np.vstack([self.of_frames(film, part) for part in _parts(sampled)])).at(frames)
 
     def sampled(self, films: Iterable[Film], fps: float) -> Iterator[Sampled | str]:
         """Each film's features, or why it has none. Each core decodes and encodes parts of its own."""
@@ -53,7 +59,7 @@ class Encoder:
 
         def attempt(film: Film, frames: np.ndarray) -> np.ndarray | str:
             try:
-                return self._part(film, frames, workers)
+                return self.of_frames(film, frames, workers)
             except Undefined as reason:
                 return str(reason)
 
@@ -64,7 +70,7 @@ class Encoder:
             failure = next((part for part in parts if isinstance(part, str)), None)
             yield failure or Sampled(frames, np.vstack(parts))
 
-    def _part(self, film: Film, frames: np.ndarray, workers: int = 1) -> np.ndarray:
+    def of_frames(self, film: Film, frames: np.ndarray, workers: int = 1) -> np.ndarray:
         key = VERSION, self.key, film.content_key, frames.tolist()
         return cached("features", key, lambda: self._encode(film, frames, workers))
 
