@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from curate.progress.coverage import log_coverage
+from curate.progress.coverage import coverage_costs
 from curate.progress.embedding import Embedding
 from curate.progress.paths import points_at, smoothed, spaced_by_change
 from curate.progress.subgoals import STAGES, Subgoals, line_up
@@ -54,7 +54,7 @@ class Calibrated:
         distances = self._subgoals.distances(self._embed(features))
         elsewhere = (distances - distances.min(axis=0) - self._reached) / self._ramp
         missed = np.maximum(elsewhere, distances / self._far - 1).clip(0, 1)
-        covered = log_coverage(2 * missed - 1).max(axis=0).clip(0)
+        covered = (np.arange(1, STAGES + 1)[:, None, None] - 2 * coverage_costs(missed)).max(axis=0).clip(0)
         return (covered - covered[:, :1]) / (STAGES - covered[:, :1]).clip(1)
 
 

@@ -30,8 +30,6 @@ class Published:
     def logs(self, episode: np.ndarray) -> np.ndarray:
         """(references, frames). ORCA keeps only the reference with the largest summed reward."""
         found = np.array([self._against(episode.astype(float), reference) for reference in self._references])
-        if not np.isfinite(found).all():
-            raise Undefined("a frame's features are all zero, so it has no cosine distance")
         return found if self._method == "pgpg" else found[[np.logaddexp.reduce(found, axis=1).argmax()]]
 
     def _against(self, episode: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -39,4 +37,6 @@ class Published:
             raise Undefined(f"it is too long for --method {self._method}")
         with np.errstate(invalid="ignore"):
             costs = distances(episode, reference, 1e-8 * (self._method == "pgpg"))
+        if np.isnan(costs).any():
+            raise Undefined("a frame's features are all zero, so it has no cosine distance")
         return log_reward(costs / temperatures(costs)[:, None] if self._method == "pgpg" else costs)

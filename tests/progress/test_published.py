@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 import curate
 from curate.preference.sampling import segment_scores
-from curate.progress.coverage import log_coverage, log_reward
+from curate.progress.coverage import coverage_costs, log_reward
 from curate.progress.published import Published, distances, temperatures
 from tests.builders import build
 from tests.support import reference
@@ -26,7 +26,7 @@ def test_coverage_matches_orcas_own():
         assert np.isfinite(log_reward(costs)).all()
         np.testing.assert_allclose(np.exp(log_reward(costs)), expected["reward"], rtol=1e-9)
         if "coverage" in expected:
-            np.testing.assert_allclose(np.exp(log_coverage(costs[:-1])).T, np.array(expected["coverage"])[:, :-1])
+            np.testing.assert_allclose(np.exp(-coverage_costs(costs[:-1])).T, np.array(expected["coverage"])[:, :-1])
 
 
 def test_orca_from_embeddings():
@@ -62,4 +62,4 @@ def test_coverage_is_the_recurrence(costs):
     plain[0] = 1
     for j, t in np.ndindex(costs.shape):
         plain[j + 1, t + 1] = max(plain[j + 1, t], plain[j, t + 1] * np.exp(-costs[j, t]))
-    np.testing.assert_allclose(np.exp(log_coverage(costs)), plain[1:, 1:])
+    np.testing.assert_allclose(np.exp(-coverage_costs(costs)), plain[1:, 1:])
