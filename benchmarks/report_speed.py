@@ -4,7 +4,7 @@ uv run python benchmarks/report_speed.py
 """
 
 import argparse
-import json
+import os
 import shutil
 import signal
 import statistics
@@ -42,7 +42,7 @@ def press(key):
 
 
 def choose(place):
-    return f"{{const s = $('#filters [aria-label=Only]'); s.value = {place}; s.onchange()}}"
+    return f"{{const s = $('#filters [aria-label=Show]'); s.value = {place}; s.onchange()}}"
 
 
 PLOTTED = "$('#lanes .scatterlayer .trace') && !$('#episode.loading')"
@@ -73,11 +73,11 @@ def visit(browser, root):
     page = browser.new_context(viewport={"width": 1440, "height": 900}, bypass_csp=True).new_page()
     page.set_default_timeout(600_000)
     started = time.perf_counter()
-    command = [*CURATE, "report", root, "--no-browser", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+    env = os.environ | {"BROWSER": "echo %s"}  # the address comes out when the command opens a browser
+    with subprocess.Popen([*CURATE, "report", root], stdout=subprocess.PIPE, env=env, text=True) as server:
         try:
-            url = json.loads(server.stdout.readline())["url"]
-            seconds = {"command to address": time.perf_counter() - started}
+            url = server.stdout.readline().strip()
+            seconds = {"command to opening the browser": time.perf_counter() - started}
             page.goto(url, wait_until="commit")
             for name, selector in (("table", ".rows .table-row"), ("charts", ".histogram .main-svg")):
                 page.wait_for_function("selector => document.querySelector(selector)", arg=selector)

@@ -26,4 +26,4 @@ def demo(folder: str | None, output: str | None, seed: int, report: bool | None,
     render.demo(results, as_json)
     if report and results.written:
         click.echo()
-        serve(curate.report(results.written, browser=False, wait=False), browser=True, as_json=False)
+        serve(curate.report(results.written, wait=False))

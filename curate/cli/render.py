@@ -36,8 +36,9 @@ def summary(results: "Results", as_json: bool) -> None:
     if not results.written:
         say("Dry run: nothing was written.")
     elif columns:
-        *first, last = [columns[0], f"{columns[0]}_level", *results.details.get("also", ())]
-        what = f"{', '.join(first)} and {last}" if len(columns) == 1 else f"{len(columns)} labels and their levels"
+        keys = [columns[0], f"{columns[0]}_level", *results.details.get("also", [])]
+        named = f"{', '.join(keys[:-1])} and {keys[-1]}"
+        what = named if len(columns) == 1 else f"{len(columns)} labels and their levels"
         say(f"Wrote {what} to {results.written}. `curate show` lists every episode.")
 
 

@@ -26,24 +26,19 @@ def report(as_json: bool, no_browser: bool, **arguments: Any) -> None:
       curate report
       curate report --output report.html
     """
-    result = curate.report(browser=False, wait=False, **arguments)
+    result = curate.report(browser=not no_browser, wait=False, **arguments)
     if not isinstance(result, Path):
-        serve(result, not no_browser, as_json)
+        serve(result, as_json)
     elif as_json:
         print_json({"written": str(result)})
     else:
         say(f"Wrote {result} ({result.stat().st_size / 1e6:.1f} MB). It opens in any browser, with no network.")
 
 
-def serve(server: "Server", browser: bool, as_json: bool) -> None:
-    """The address is printed first, since opening a browser may fail or take long."""
-    import webbrowser
-
+def serve(server: "Server", as_json: bool = False) -> None:
     if as_json:
         print_json({"url": server.url})
     else:
         say(f"The report is at {server.url}", bold=True)
         say("Save your marks on the page, then press Ctrl-C here to stop.")
-    if browser:
-        webbrowser.open(server.url)
     server.wait()

@@ -1,5 +1,7 @@
 import os
+import threading
 import webbrowser
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
@@ -50,8 +52,12 @@ def report(
     session = Session(dataset)
     # A browser keeps unsaved marks by port, so a dataset has the same one each time.
     server = Server(session, port, PORTS[int(session.key, 16) % len(PORTS)])
-    if browser:
-        webbrowser.open(server.url)
+    if browser:  # it starts while the frames are read; some do not return until they are closed
+        threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+    with ExitStack() as on_failure:
+        on_failure.enter_context(server)
+        session.overview()
+        on_failure.pop_all()
     if wait:
         note(f"The report is at {server.url}")
         server.wait()

@@ -21,7 +21,7 @@ from curate.review.traces import plots_of, sketch
 THUMBNAIL_SIDE = 192
 THUMBNAIL_AT = 0.55  # of the active span: takes start and end alike
 # Each form's encoding and largest side. A browser that cannot play one asks for the next.
-FORMS = {"copy": ("h264", 720), "h264": ("h264", 720), "vp8": ("vp8", 640), "small": ("small", 320)}
+FORMS = {"copy": ("h264", 720), "h264": ("h264", 720), "vp9": ("vp9", 640), "small": ("small", 320)}
 
 CHANGED = "The dataset has changed since this page read it."
 

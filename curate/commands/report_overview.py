@@ -8,8 +8,9 @@ from curate.commands.pair_tables import stored_pairs
 from curate.commands.panel import members
 from curate.commands.trainer import repo_id_of
 from curate.commands.workspace import Workspace
+from curate.dataset.footage import video_keys
 from curate.dataset.pair_table import SIDES, Pairs
-from curate.labels.label import MARK, SUCCESS, Label, frames_name
+from curate.labels.label import MARK, SUCCESS, Label
 from curate.labels.screening import outcomes
 from curate.review.flags import Flagged
 from curate.review.packing import floats
@@ -34,6 +35,7 @@ def overview(space: Workspace, seconds: list[float], flagged: list[Flagged], cam
         "format": dataset.version,
         "fps": dataset.fps,
         "cameras": cameras,
+        "declaresCameras": bool(video_keys(dataset.features)),
         "episodes": space.episodes,
         "ids": space.survey.ids,
         "lengths": floats(space.rows.lengths),
@@ -73,7 +75,6 @@ def _label(space: Workspace, label: Label) -> dict[str, Any]:
         "edges": [[group["group"], floats(group["edges"])] for group in label.groups],
         "anchors": sorted(label.anchors),
         "reasons": {position[episode]: why for episode, why in label.reasons.items() if episode in position},
-        "frames": frames_name(label.name),
     }
 
 

@@ -1,4 +1,4 @@
-"""Storing what was marked on the page.
+"""What was marked on the page.
 
 The page sends changes, not lists, and names episodes by content. So whatever happened to the dataset meanwhile, a mark
 reaches its own episode, and other people's marks stay.
@@ -6,40 +6,33 @@ reaches its own episode, and other people's marks stay.
 
 import json
 import math
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
-from curate.commands.workspace import Workspace, open_workspace
+from curate.commands.workspace import Workspace
 from curate.errors import CurateError
 from curate.labels.label import SUCCESS, require_name
 
 Change = dict[str, Any]  # episode_index, id, panel (None for the outcome), and value (1, 0, or None for no outcome)
 
 
-def save_draft(root: Path, body: bytes) -> dict[str, Any]:
+def apply_changes(space: Workspace, changes: Sequence[Change]) -> list[int]:
     """Returns the places, among the changes, of those whose episode is gone."""
-    changes = _parse(body)
-    with open_workspace(root, dry_run=False) as space:
-        space.read()
-        named = list(dict.fromkeys((change["episode_index"], change["id"]) for change in changes))
-        found = space.identities.find({"episode_index": number, "id": id} for number, id in named)
-        present = dict(zip(named, found, strict=True))
-        episodes = [present[change["episode_index"], change["id"]] for change in changes]
-        values: dict[str | None, dict[int, float]] = {}
-        for change, episode in zip(changes, episodes, strict=True):
-            if episode is not None:
-                values.setdefault(change["panel"], {})[episode] = (
-                    math.nan if change["value"] is None else change["value"]
-                )
-        for panel, own in values.items():
-            if panel is None:
-                space.put_mark(SUCCESS, own)
-                space.refresh()
-            else:
-                _change_panel(space, panel, own)
-        if values:
-            space.save()
-    return {"gone": [place for place, episode in enumerate(episodes) if episode is None]}
+    named = list(dict.fromkeys((change["episode_index"], change["id"]) for change in changes))
+    found = space.identities.find({"episode_index": number, "id": id} for number, id in named)
+    present, gone = dict(zip(named, found, strict=True)), []
+    values: dict[str | None, dict[int, float]] = {}
+    for place, change in enumerate(changes):
+        if (episode := present[change["episode_index"], change["id"]]) is None:
+            gone.append(place)
+        else:
+            values.setdefault(change["panel"], {})[episode] = math.nan if change["value"] is None else change["value"]
+    for panel, own in values.items():
+        if panel is None:
+            space.put_mark(SUCCESS, own)
+        else:
+            _change_panel(space, panel, own)
+    return gone
 
 
 def _change_panel(space: Workspace, name: str, wanted: dict[int, float]) -> None:
@@ -50,7 +43,7 @@ def _change_panel(space: Workspace, name: str, wanted: dict[int, float]) -> None
         space.manifest.panels[name] = sorted(kept + added, key=lambda member: member["episode_index"])
 
 
-def _parse(body: bytes) -> list[Change]:
+def parse_changes(body: bytes) -> list[Change]:
     try:
         changes = json.loads(body)
     except (ValueError, RecursionError):

@@ -3,14 +3,15 @@
 import secrets
 import shlex
 import threading
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 from curate.commands.report_media import CHANGED, Media
 from curate.commands.report_overview import overview
-from curate.commands.report_saving import save_draft
+from curate.commands.report_saving import Change, apply_changes, parse_changes
 from curate.commands.workspace import open_workspace
 from curate.dataset.frames import Frames
+from curate.dataset.layout import Dataset
 from curate.dataset.locate import Source
 from curate.errors import CurateError
 from curate.labels.manifest import fingerprint
@@ -21,21 +22,31 @@ from curate.robot.motion import Motion
 class Snapshot:
     """The labels as `select` would see them now, which is up to date even where the stored ones are not."""
 
-    def __init__(self, dataset: Source) -> None:
+    def __init__(self, dataset: Source, changes: Sequence[Change] = (), earlier: "Snapshot | None" = None) -> None:
+        """Any `changes` are saved on the way, which spares a large dataset a second pass."""
         seconds: list[float] = []
 
         def clock(frames: Frames, motion: Motion | None, _: slice) -> None:
             last, step = len(frames) - 1, 1 / space.dataset.fps
             seconds.append(step + (motion.seconds(0, last) if motion else last * step))
 
-        with open_workspace(dataset, videos=True) as space:
+        with open_workspace(dataset, dry_run=not changes, videos=not changes) as space:
             checks = Checks(space)
             space.read(visitors=[checks, clock])
             space.screen()
-            stale = [name for name, label in space.labels.items() if not space.is_current(label)]
-            space.refresh()
+            stale = [name for name, label in space.labels.items() if not changes and not space.is_current(label)]
+            self.gone = apply_changes(space, changes)
+            if space.labels:
+                space.refresh()
+            if space.save():
+                space.dataset = Dataset(space.dataset.root)
         self.space, self.media, self.version = space, Media(space), secrets.token_hex(8)
-        self.overview = overview(space, seconds, flag_episodes(space, checks), self.media.cameras) | {"stale": stale}
+        # Checks keep the copies that they found, and finding them is slow.
+        inputs = space.survey.digests.combine(space.survey.input_columns, space.dataset.fps)
+        self.motion: str = fingerprint(space.episodes, inputs, space.manifest.robot)
+        self.checks: Checks = earlier.checks if earlier and earlier.motion == self.motion else checks
+        self.overview = overview(space, seconds, flag_episodes(space, self.checks), self.media.cameras)
+        self.overview["stale"] = stale
 
     def is_current(self) -> bool:
         try:
@@ -47,29 +58,33 @@ class Snapshot:
 
 class Session:
     def __init__(self, dataset: Source) -> None:
-        self._snapshot, self._lock = Snapshot(dataset), threading.Lock()
-        self.root: Path = self._snapshot.space.dataset.root
-        self.key = fingerprint(str(self.root.resolve()))
+        """Refuses what is no dataset, and leaves the frames for later."""
+        with open_workspace(dataset, videos=True) as space:
+            self.root = space.dataset.root
+        self.key, self._lock = fingerprint(str(self.root.resolve())), threading.Lock()
+        self._snapshot: Snapshot | None = None
 
     def overview(self) -> dict[str, Any]:
         with self._lock:
-            if not self._snapshot.is_current():
-                self._snapshot = Snapshot(self.root)
+            if not self._snapshot or not self._snapshot.is_current():
+                self._snapshot = Snapshot(self.root, earlier=self._snapshot)
             snapshot = self._snapshot
         return snapshot.overview | {"version": snapshot.version, "key": self.key, "path": shlex.quote(str(self.root))}
 
     def version(self) -> str | None:
         """That of the overview, or None if the dataset has changed since."""
         snapshot = self._snapshot
-        return snapshot.version if snapshot.is_current() else None
+        return snapshot.version if snapshot and snapshot.is_current() else None
 
     def media(self, episode: int, content: str) -> Media:
         """A page that was loaded before the episodes were renumbered must not be shown another one."""
         snapshot = self._snapshot
-        if snapshot.space.identities.ids.get(episode) != content:
+        if not snapshot or snapshot.space.identities.ids.get(episode) != content:
             raise CurateError(CHANGED)
         return snapshot.media
 
     def save(self, body: bytes) -> dict[str, Any]:
+        changes = parse_changes(body)
         with self._lock:
-            return save_draft(self.root, body)
+            self._snapshot = Snapshot(self.root, changes, self._snapshot)
+            return {"gone": self._snapshot.gone}

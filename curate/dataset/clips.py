@@ -15,11 +15,12 @@ from curate.dataset.video.reader import Reader
 from curate.errors import CurateError, Undefined
 
 COPIED_CODECS = ("h264", "av1", "vp9", "hevc")  # those that some browser plays
+_VP9 = {"deadline": "realtime", "cpu-used": "8", "b": "0"}  # browsers on Linux often come without H.264
 # Container, encoder and its options. Keyframes are frequent, since a reviewer seeks all the time.
 ENCODINGS = {
     "h264": ("mp4", "libx264", {"preset": "ultrafast", "crf": "24", "g": "15"}),
-    "vp8": ("webm", "libvpx", {"deadline": "realtime", "cpu-used": "8", "crf": "12", "b": "3M", "g": "15"}),
-    "small": ("mp4", "libx264", {"preset": "veryfast", "crf": "30", "g": "60"}),
+    "vp9": ("webm", "libvpx-vp9", _VP9 | {"crf": "32", "g": "15"}),
+    "small": ("webm", "libvpx-vp9", _VP9 | {"crf": "44", "g": "60"}),
 }
 BT601 = 6  # the matrix by which FFmpeg converts RGB; browsers would assume another
 

@@ -57,7 +57,7 @@ def _parts(robot: Robot) -> Iterator[Plot]:
     for arm in sorted(robot.arms, key=lambda arm: -travel[id(arm)]):
         side, path = f"{arm.parts.side} ".lstrip(), arm.channels_in(robot.space)
         commands = {path[place]: command for place, command in arm.commands.items()}
-        yield Plot(f"{side}joints", arm.joint_unit and arm.joint_unit.name, arm.parts.joints, commands)
+        yield Plot(f"{side}joints", arm.joint_unit.name if arm.joint_unit else None, arm.parts.joints, commands)
         yield Plot(f"{side}position", arm.length_unit, arm.pose.position, commands)
         yield Plot(f"{side}orientation", None, arm.pose.orientation.channels if arm.pose.orientation else [])
         if not arm.parts.joints and not arm.pose.position:

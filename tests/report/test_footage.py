@@ -44,7 +44,7 @@ def test_a_clip_is_just_its_episode(kind, tmp_path, serve):
     server = serve(filmed(tmp_path / "filmed", [kind]))
     for episode in range(3):
         address, own = episode_address(server, episode), range(*STARTS[episode : episode + 2])
-        for form in ("copy", "vp8") if episode == 1 else ("copy",):
+        for form in ("copy", "vp9") if episode == 1 else ("copy",):
             assert_holds(get(f"{address}/clips/0/{form}").content, own)
         assert thumbnail_number(address) in own[10:-10]
 
@@ -109,7 +109,7 @@ def test_cameras_keep_step_with_the_plots_whatever_their_codec(tmp_path, serve, 
     assert (frame_of(page), [shown(video) for video in videos]) == (41, [48 + 41] * 4)
 
 
-def test_a_browser_without_h264_gets_vp8(tmp_path, serve, visit):
+def test_a_browser_without_h264_gets_vp9(tmp_path, serve, visit):
     page = visit(serve(filmed(tmp_path / "filmed", ["mpeg4"])).url)
     page.route(re.compile("/(copy|h264)$"), lambda route: route.fulfill(body="unplayable", content_type="video/mp4"))
     page.locator("#table .rows .table-row").nth(2).click()

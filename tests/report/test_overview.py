@@ -71,10 +71,10 @@ def test_the_command_selects_exactly_what_is_listed(mixed, serve, visit):
         assert selected(page) == listed(page) == list(table.episode_index[expected])
         assert ("--where" in select_arguments(page)) == (key != "in")
     for menu, choice, expected in [
-        ("Only", "succeeded", [3, 4]),
-        ("Only", "not failed", [0, 1, *range(3, 12)]),
-        ("Only", "not ranked", [2, 5]),
-        ("Only", "in trusted", [1, 3, 4]),
+        ("Show", "succeeded", [3, 4]),
+        ("Show", "not failed", [0, 1, *range(3, 12)]),
+        ("Show", "not ranked", [2, 5]),
+        ("Show", "in trusted", [1, 3, 4]),
         ("Task", "Pick, then place.", list(range(8))),
     ]:
         clear(page)

@@ -75,7 +75,7 @@ function drawRecording(episode, own, moments, resume) {
     video.onclick = () => player.toggle();
     player.add(video);
   }
-  const absent = state.data.cameras.length > 0 && el("p.card.empty", "The dataset has no footage of this episode.");
+  const absent = state.data.declaresCameras && el("p.card.empty", "The dataset has no footage of this episode.");
   fill(byId("cameras"), views.length ? views.map(({ figure }) => figure) : absent);
   const lanes = new Lanes(byId("lanes"), episode, { seek: (frame) => player.nudge(frame - player.frame), signal });
   player.watch((frame) => lanes.show(frame));

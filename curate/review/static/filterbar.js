@@ -60,7 +60,7 @@ on("data", () => {
   fill(
     menus,
     tasks.length > 1 && tasks.length <= MOST_TASKS_LISTED && menu("Task", tasks),
-    menu("Only", [...sets, ...panels]),
+    menu("Show", [...sets, ...panels]),
     el("button", { onclick: askForComparison }, "+ Condition"),
   );
 });

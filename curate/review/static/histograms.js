@@ -32,8 +32,8 @@ function edgesInUse(label) {
 }
 
 function caption(label, edges, beyond) {
-  const list = (values) => Array.from(values, label.format).join(", ");
-  const named = ([group, values]) => el("div", `Edges ${list(values)}`, label.edges.size > 1 && ` for ${shorten(group, 28)}`);
+  const list = (values) => Array.from(values.toSorted(), label.format).join(", ");
+  const named = ([group, values]) => el("div", `Bin edges ${list(values)}`, label.edges.size > 1 && ` for ${shorten(group, 28)}`);
   const many = `${count(edges.length)} sets of edges, by ${label.by}. Filter to one to see its own.`;
   return [edges.length > MOST_GROUPS ? el("div", many) : edges.map(named), beyond > 0 && el("div", `${count(beyond)} off the scale, counted at its end`)];
 }

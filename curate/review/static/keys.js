@@ -62,6 +62,7 @@ addEventListener("keydown", (event) => {
   if (traits.steers && !state.player) return;
   if (letter === "Enter" && event.target.matches("button")) return;
   event.preventDefault();
+  if (event.target.matches("button")) event.target.blur();
   if (!event.repeat || traits.repeats) act(event);
 });
 

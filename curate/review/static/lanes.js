@@ -19,7 +19,8 @@ function lanesOf({ labels, plots }) {
     dots: matches?.weakest.map(({ frame }) => frame),
     isLabel: true,
   });
-  return [...labels.map(ofLabel), ...plots.map((plot) => ({ ...plot, title: capital(plot.title) }))];
+  const ordered = labels.toSorted((a, b) => (b.producer === "progress") - (a.producer === "progress"));
+  return [...ordered.map(ofLabel), ...plots.map((plot) => ({ ...plot, title: capital(plot.title) }))];
 }
 
 const largest = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value) || 0), 0);
@@ -82,7 +83,7 @@ export class Lanes {
   }
 
   #words(lane) {
-    const format = aligned(Math.max(...lane.curves.map(({ values }) => largest(values))));
+    const format = aligned(Math.max(...lane.curves.map(({ values }) => largest(values))), lane.isLabel ? 3 : 4);
     const entries = lane.curves.map((curve, place) => {
       Object.assign(curve, { reading: new Text(), format });
       const onclick = () => {

@@ -15,6 +15,10 @@ import { pending } from "draft";
 import { counted } from "format";
 import { load } from "loading";
 import { followAddress } from "navigation";
+import { plotly } from "plotting";
+
+// While the server is still reading, there is time to load the plotting library.
+const early = setTimeout(plotly, 200);
 
 try {
   await load();
@@ -23,4 +27,7 @@ try {
 } catch (error) {
   fill(byId("notice"), error.message).hidden = false;
   throw error;
+} finally {
+  clearTimeout(early);
+  byId("waiting").remove();
 }

@@ -46,7 +46,8 @@ function formatOf(values) {
   const sizes = values.filter((value, at) => at % stride === 0 && value).map(Math.abs).sort();
   const [lower, middle, upper] = [0.25, 0.5, 0.75].map((share) => sizes[Math.floor(share * sizes.length)]);
   if (values.every((value) => Number.isInteger(value || 0))) return aligned(1, 1);
-  return aligned(middle, upper - lower < 0.2 * 10 ** Math.floor(Math.log10(middle)) ? 4 : 3);
+  const format = aligned(middle, upper - lower < 0.2 * 10 ** Math.floor(Math.log10(middle)) ? 4 : 3);
+  return (value) => (value === 0 ? "0" : format(value));
 }
 
 /** The numbers that can be sorted, plotted and compared, under the names that `curate select --where` knows. */

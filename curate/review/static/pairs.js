@@ -19,7 +19,8 @@ const size = (pairs) => pairs?.preferred.at.length ?? 0;
 function buildRow(place) {
   const [better, worse] = Object.keys(SIDES).map((side) => table()[side].at[place]);
   const words = el("b", `${state.data.episodes[better]}`, el("span.muted", " over "), `${state.data.episodes[worse]}`);
-  const row = el(".rail-row", { onclick: () => openPair(table().name, place) }, thumbnail(better), words);
+  const scores = el("small.muted", Object.keys(SIDES).map((side) => number(table()[side].score[place], 2)).join(" against "));
+  const row = el(".rail-row", { onclick: () => openPair(table().name, place) }, thumbnail(better), el("span", words, scores));
   row.classList.toggle("current", place === chosen.place);
   return row;
 }

@@ -7,8 +7,10 @@ import { emit, state } from "state";
 const carried = JSON.parse(byId("carried").textContent);
 byId("carried").remove();
 
+const playsH264 = document.createElement("video").canPlayType('video/mp4; codecs="avc1.42E01E"');
+
 export const served = !carried;
-export const FORMS = served ? ["copy", "h264", "vp8"] : ["small"];
+export const FORMS = served ? ["copy", playsH264 && "h264", "vp9"].filter(Boolean) : ["small"];
 
 const CONFLICT = 409;
 const MOST_KEPT = 32;
@@ -53,7 +55,7 @@ export const details = async (at) => (served ? remembered(address(at), (answer) 
 export async function clip(at, camera, form) {
   if (served) return remembered(`${address(at)}/clips/${camera}/${form}`, (answer) => answer.blob());
   if (!packed(at).clips[camera]) throw new Error("This footage cannot be decoded");
-  return new Blob([bytes(packed(at).clips[camera])], { type: "video/mp4" });
+  return new Blob([bytes(packed(at).clips[camera])], { type: "video/webm" });
 }
 
 export async function save(changes) {
