@@ -102,6 +102,8 @@ def score_influence(
         labels, stored = scores.labels(name), space.labels.get(name)
         if explained and stored and not np.allclose(stored.values, labels[0].values, atol=1e-3, equal_nan=True):
             note(f"These options give other scores than the stored {name}. To explain that, repeat the options it had.")
+        if watched := whole.chosen_cameras(seen):  # a replaced video then makes the score undefined
+            labels[0].recipe = {"cameras": watched}
         for label in labels:
             space.put_result(label)
         scores.remember_matches(labels[1])

@@ -74,12 +74,17 @@ export function setConditions(conditions) {
 export function sortBy(key) {
   const first = state.data.columns.get(key)?.label?.prefer === "higher";
   state.sort = { key, descending: state.sort.key === key ? !state.sort.descending : first };
-  updateRows();
+  listRows();
 }
 
 export function updateRows() {
+  state.conditions = state.conditions.filter(({ kind, key }) => kind || state.data.columns.has(key));
+  listRows();
+  emit("filter");
+}
+
+function listRows() {
   const { data } = state;
-  state.conditions = state.conditions.filter(({ kind, key }) => kind || data.columns.has(key));
   const rules = state.conditions.map((condition) => rule(condition));
   state.rows = sorted(data, data.all.filter((at) => rules.every(({ test }) => test(at))));
   emit("rows");

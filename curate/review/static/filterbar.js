@@ -56,7 +56,7 @@ on("data", () => {
   const sets = Object.entries(SETS).map(([kind, make]) => [{ kind }, make(data).words]);
   const panels = [...data.panels.keys()].map((value) => [{ kind: "panel", value }, `in ${value}`]);
   const tasks = data.tasks.names.map((value) => [{ kind: "task", value }, shorten(value, 90)]);
-  search.placeholder = tasks.length > 1 ? "Task text or episode number" : "Go to episode number";
+  search.placeholder = tasks.length > 1 ? "Task or episode number" : "Go to episode number";
   fill(
     menus,
     tasks.length > 1 && tasks.length <= MOST_TASKS_LISTED && menu("Task", tasks),

@@ -48,6 +48,7 @@ export function footage(at, camera, signal, caption = cameraName(state.data.came
     fill(remark, missing > 2 && `The footage ends ${count(missing)} frames early`);
   }
 
+  figure.ondblclick = () => (document.fullscreenElement ? document.exitFullscreen() : figure.requestFullscreen());
   video.addEventListener("error", tryNextForm, { signal });
   video.addEventListener("loadeddata", loaded, { signal });
   signal.addEventListener("abort", () => {

@@ -101,4 +101,4 @@ on("data", () => {
   fill(byId("histograms"), state.data.labels.length ? state.data.labels.map(card) : invitation());
 });
 
-on("rows look", () => charts.forEach((chart) => chart.refresh()));
+on("filter look", () => charts.forEach((chart) => chart.refresh()));

@@ -87,7 +87,8 @@ const chart = new Chart(plot, figure, {
 on("data", () => {
   const { columns, labels } = state.data;
   if (!columns.has(keys.y) || !columns.has(keys.x)) {
-    Object.assign(keys, labels.length ? { x: "length", y: labels[0].name } : { x: "episode_index", y: "length" });
+    const telling = labels.find(({ name }) => !["speed", "completion_time"].includes(name)) ?? labels[0]; // those are length
+    Object.assign(keys, telling ? { x: "length", y: telling.name } : { x: "episode_index", y: "length" });
   }
   const options = [...columns.values()].filter(({ isLevel }) => !isLevel).map(({ key, title }) => [key, title]);
   const menu = (side) =>
@@ -98,4 +99,4 @@ on("data", () => {
   fill(menus, menu("y"), el("span.muted", "against"), menu("x"));
 });
 
-on("rows look", () => chart.refresh());
+on("filter look", () => chart.refresh());

@@ -2,7 +2,7 @@
 
 export const state = {
   data: null, // event "data"
-  conditions: [], // these three: event "rows"
+  conditions: [], // these three: event "rows", and then "filter" unless only the order changed
   sort: { key: "episode_index", descending: false },
   rows: [],
   view: "overview", // these three: event "place"

@@ -32,8 +32,8 @@ function columnsOf(data) {
     { key: "episode_index", title: "episode", width: 126, cell: (at) => [thumbnail(at), el("b", String(data.episodes[at]))] },
     { key: ":outcome", title: "marks", width: 68, cell: marks },
     { key: ":seconds", title: "length", width: 78, cell: (at) => el("span", { title: `${count(data.lengths[at])} frames` }, seconds(data.seconds[at])) },
+    data.tasks.names.length > 1 && { key: "task", title: "task", width: 220, grows: true, cell: (at) => words(data.taskOf(at)) },
     ...data.labels.map(labelColumn),
-    data.tasks.names.length > 1 && { key: "task", title: "task", width: 200, grows: true, cell: (at) => words(data.taskOf(at)) },
     { key: ":notes", title: "notes", width: 170, grows: true, cell: (at) => words(notes(at).join(" · ")) },
   ].filter(Boolean);
 }
