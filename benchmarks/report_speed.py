@@ -45,6 +45,11 @@ def choose(place):
     return f"{{const s = $('#filters [aria-label=Show]'); s.value = {place}; s.onchange()}}"
 
 
+ARRIVALS = {
+    "table": ".rows .table-row",
+    "charts": ".histogram .main-svg",
+    "flagged episodes": "#flagged[aria-busy=false]",
+}
 PLOTTED = "$('#lanes .scatterlayer .trace') && !$('#episode.loading')"
 ACTIONS = {
     "sort by jerk": ("$('.table-heading > :nth-child(4) button').click()", "true"),
@@ -79,7 +84,7 @@ def visit(browser, root):
             url = server.stdout.readline().strip()
             seconds = {"command to opening the browser": time.perf_counter() - started}
             page.goto(url, wait_until="commit")
-            for name, selector in (("table", ".rows .table-row"), ("charts", ".histogram .main-svg")):
+            for name, selector in ARRIVALS.items():
                 page.wait_for_function("selector => document.querySelector(selector)", arg=selector)
                 seconds[f"command to {name}"] = time.perf_counter() - started
             page.evaluate("() => { window.$ = (selector) => document.querySelector(selector) }")

@@ -42,7 +42,7 @@ def require_report_path(path: Path, root: Path) -> None:
 
 def export(snapshot: Snapshot, path: Path, wanted: list[int] | None, megabytes: float) -> None:
     media, ranking = snapshot.media, _by_interest(snapshot)
-    carried: dict[str, Any] = {"overview": snapshot.overview, "plotly": packed_plotly()}
+    carried: dict[str, Any] = {"overview": snapshot.overview, "flagged": snapshot.flagged, "plotly": packed_plotly()}
     room = megabytes * 1e6 - len(page(carried | {"thumbnails": {}, "episodes": {}}))
     if room < 0:
         raise CurateError(f"The table and the page's code alone take {megabytes - room / 1e6:.1f} MB. Raise --max-mb.")
@@ -90,7 +90,7 @@ def _episode(media: Media, episode: int) -> dict[str, Any]:
 def _by_interest(snapshot: Snapshot) -> list[int]:
     """In turns from the flagged, the trusted, each score's extremes and the first pairs; then the rest, spread out."""
     space, overview = snapshot.space, snapshot.overview
-    flagged = [each["at"] for each in overview["flagged"]]
+    flagged = [at for at, _ in snapshot.flagged]
     trusted = [*itertools.chain(*overview["panels"].values(), *(label["anchors"] for label in overview["labels"]))]
     extremes = []
     for label in space.episode_labels.values():

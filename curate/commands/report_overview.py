@@ -12,7 +12,6 @@ from curate.dataset.footage import video_keys
 from curate.dataset.pair_table import SIDES, Pairs
 from curate.labels.label import MARK, SUCCESS, Label
 from curate.labels.screening import outcomes
-from curate.review.flags import Flagged
 from curate.review.packing import floats
 from curate.scorers.registry import built_in
 
@@ -24,7 +23,7 @@ RELATIVE = {
 }
 
 
-def overview(space: Workspace, seconds: list[float], flagged: list[Flagged], cameras: list[str]) -> dict[str, Any]:
+def overview(space: Workspace, seconds: list[float], cameras: list[str]) -> dict[str, Any]:
     dataset, position = space.dataset, space.rows.position
     labels = [label for name, label in space.episode_labels.items() if name != SUCCESS]
     marked = space.labels[SUCCESS].values.tolist() if SUCCESS in space.labels else [np.nan] * len(position)
@@ -46,10 +45,6 @@ def overview(space: Workspace, seconds: list[float], flagged: list[Flagged], cam
         "groupings": {by: _grouping(space, by) for by in {"task", *(label.binning.by for label in labels)}},
         "labels": [_label(space, label) for label in labels],
         "panels": {name: [position[episode] for episode in members(space, name)] for name in space.manifest.panels},
-        "flagged": [
-            {"at": position[each.episode], "reasons": [{"kind": r.kind, "text": r.text} for r in each.reasons]}
-            for each in flagged
-        ],
         "pairs": [_pairs(space, name, pairs) for name, pairs in stored_pairs(space).items() if len(pairs)],
     }
 

@@ -4,6 +4,7 @@ import secrets
 import shlex
 import threading
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from curate.commands.report_media import CHANGED, Media
@@ -45,8 +46,14 @@ class Snapshot:
         inputs = space.survey.digests.combine(space.survey.input_columns, space.dataset.fps)
         self.motion: str = fingerprint(space.episodes, inputs, space.manifest.robot)
         self.checks: Checks = earlier.checks if earlier and earlier.motion == self.motion else checks
-        self.overview = overview(space, seconds, flag_episodes(space, self.checks), self.media.cameras)
+        self.overview = overview(space, seconds, self.media.cameras)
         self.overview["stale"] = stale
+
+    @cached_property
+    def flagged(self) -> list[tuple[int, list[str]]]:
+        """Positions and their reasons. The table need not wait for these."""
+        found, position = flag_episodes(self.space, self.checks), self.space.rows.position
+        return [(position[each.episode], [reason.text for reason in each.reasons]) for each in found]
 
     def is_current(self) -> bool:
         try:
@@ -70,6 +77,12 @@ class Session:
                 self._snapshot = Snapshot(self.root, earlier=self._snapshot)
             snapshot = self._snapshot
         return snapshot.overview | {"version": snapshot.version, "key": self.key, "path": shlex.quote(str(self.root))}
+
+    def flagged(self, version: str) -> list[tuple[int, list[str]]]:
+        with self._lock:
+            if not self._snapshot or self._snapshot.version != version:
+                raise CurateError(CHANGED)
+            return self._snapshot.flagged
 
     def version(self) -> str | None:
         """That of the overview, or None if the dataset has changed since."""

@@ -56,6 +56,7 @@ def application(session: "Session", token: str) -> Starlette:
         route("", lambda: Response(page(), media_type="text/html")),
         route("plotly.js", lambda: Response(plotly_script().read_bytes(), headers=KEPT, media_type="text/javascript")),
         route("overview", lambda: _json(session.overview())),
+        route("flagged/{version}", lambda version: _json(session.flagged(version))),
         route("version", lambda: _json(session.version())),
         route(episode, lambda episode, content: _json(session.media(episode, content).details(episode))),
         route(f"{episode}/thumbnail", thumbnail),

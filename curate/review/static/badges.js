@@ -38,7 +38,7 @@ on("marks", () => document.querySelectorAll(".marks").forEach(drawMarks));
 
 /** Why the episode is flagged or unranked, in words. */
 export function notes(at) {
-  const reasons = (state.data.flagged.get(at) ?? []).map(({ text }) => text);
+  const reasons = state.data.flagged.get(at) ?? [];
   const unranked = state.data.unranked[at];
   return (reasons.length || !unranked ? reasons : [`not ranked: ${unranked}`]).map(capital);
 }

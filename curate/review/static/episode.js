@@ -17,7 +17,7 @@ import { VirtualList } from "virtual";
 
 const SETTLE_MS = 40; // episodes that a held key flies past are not loaded
 const rail = new VirtualList(byId("queue"), 52, buildRow);
-const buttons = el(".row");
+const [buttons, reasons] = [el(".row"), el(".stack")];
 let listed = null;
 let showing = null; // {key, controller, player}
 
@@ -90,7 +90,7 @@ function drawRecording(episode, own, moments, resume) {
 async function drawEpisode(own, resume) {
   const [{ at }, { signal }, moments] = [state, own.controller, el(".stack")];
   drawHeading(at);
-  fill(byId("why"), flags(at), moments, scores(at), pairsOf(at));
+  fill(byId("why"), fill(reasons, flags(at)), moments, scores(at), pairsOf(at));
   byId("episode").classList.add("loading");
   await new Promise((wake) => setTimeout(wake, SETTLE_MS));
   if (signal.aborted) return;
@@ -128,6 +128,12 @@ on("data", () => {
   byId("episode").classList.toggle("unfilmed", !state.data.cameras.length);
   listed = null;
   rail.reset(0);
+});
+on("flags", () => {
+  listed = null;
+  if (!showing) return;
+  drawRail();
+  fill(reasons, flags(state.at));
 });
 on("place", () => draw(false));
 on("look", () => draw(true));

@@ -16,8 +16,8 @@ function explainVideoChecks() {
   dialog("Check the footage", el("p", words), commandLine(curate("score", "--attr video")));
 }
 
-on("data", () => {
-  const { flagged, episodes, cameras, columns } = state.data;
+on("data flags", () => {
+  const { flagged, checked, episodes, cameras, columns } = state.data;
   const rows = [...flagged.keys()];
   const open = (at) => () => openEpisode(at, { title: TITLE, rows });
   const card = (at) =>
@@ -29,14 +29,15 @@ on("data", () => {
     );
   const unchecked = served && cameras.length > 0 && !columns.has("frozen_video");
   const more = rows.length > MOST_CARDS && el("button.card.flag.more", { onclick: open(rows[MOST_CARDS]) }, `and ${count(rows.length - MOST_CARDS)} more`);
+  byId("flagged").ariaBusy = !checked;
   fill(
     byId("flagged"),
     el(
       "header",
       el("h2", TITLE),
-      rows.length ? el("span.tag", count(rows.length)) : el("span.muted", "No episode stands out."),
+      rows.length ? el("span.tag", count(rows.length)) : el("span.muted", checked ? "No episode stands out." : "Looking…"),
       unchecked && el("button.link", { onclick: explainVideoChecks }, "The footage is not checked yet"),
     ),
-    rows.length > 0 && el(".strip", rows.slice(0, MOST_CARDS).map(card), more),
+    (rows.length > 0 || !checked) && el(".strip", rows.slice(0, MOST_CARDS).map(card), more),
   );
 });

@@ -24,6 +24,14 @@ export async function load() {
   updateRows();
   if (source.served) draft.reconcile();
   emit("place");
+  loadFlags(data).catch((error) => data === state.data && toast(error.message));
+}
+
+async function loadFlags(data) {
+  Object.assign(data, { flagged: new Map(await source.flagged(data.version)), checked: true });
+  if (data !== state.data) return;
+  if (state.sort.key === ":notes" || state.conditions.some(({ kind }) => kind?.endsWith("flagged"))) updateRows();
+  emit("flags");
 }
 
 let checking = false;

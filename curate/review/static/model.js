@@ -17,7 +17,8 @@ export function unpack(sent) {
     tasks: groupings.task,
     labels: sent.labels.map((label) => unpackLabel(label, groupings[label.by])),
     panels: new Map(Object.entries(sent.panels).map(([name, members]) => [name, new Set(members)])),
-    flagged: new Map(sent.flagged.map(({ at, reasons }) => [at, reasons])),
+    flagged: new Map(), // the reasons by episode, which come later
+    checked: false,
     pairs: sent.pairs.map((table) => ({
       ...table,
       preferred: mapValues(table.preferred, floats),

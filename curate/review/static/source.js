@@ -48,6 +48,7 @@ function packed(at) {
 }
 
 export const overview = async () => carried?.overview ?? (await request("overview")).json();
+export const flagged = async (version) => carried?.flagged ?? (await request(`flagged/${version}`)).json();
 export const version = async () => (await request("version")).json();
 export const thumbnail = (at) => (served ? `${address(at)}/thumbnail` : carried.thumbnails[state.data.episodes[at]]);
 export const details = async (at) => (served ? remembered(address(at), (answer) => answer.json()) : packed(at).details);

@@ -8,7 +8,7 @@ import { state } from "state";
 const MOST_PAIRS = 8;
 
 export function flags(at) {
-  const reasons = (state.data.flagged.get(at) ?? []).map(({ text }) => text);
+  const reasons = state.data.flagged.get(at) ?? [];
   const unranked = state.data.unranked[at];
   const others = reasons.filter((text) => text !== unranked).map(capital);
   const lines = unranked ? [`Not ranked: ${unranked}`, ...others] : others;

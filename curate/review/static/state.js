@@ -1,7 +1,7 @@
 // What the views share, and how they hear of changes. An episode is known by `at`, its position in the dataset.
 
 export const state = {
-  data: null, // event "data"
+  data: null, // event "data", and "flags" when its flagged episodes have come
   conditions: [], // these three: event "rows", and then "filter" unless only the order changed
   sort: { key: "episode_index", descending: false },
   rows: [],

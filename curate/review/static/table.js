@@ -67,6 +67,8 @@ on("rows", () => {
   list.reset(state.rows.length);
 });
 
+on("flags", () => list.reset(state.rows.length));
+
 on("place", () => {
   if (state.view !== "overview") return;
   list.reveal(state.rows.indexOf(state.at));
