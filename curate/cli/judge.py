@@ -58,7 +58,6 @@ def judge(as_json: bool, **arguments: Any) -> None:
         say(_advice(found))
     else:
         render.summary(results, False)
-        say(f"Each frame's reward is in curate.{'reward' if (n := arguments['name']) == 'return' else f'frame_{n}'}.")
     if results.written:
         say(f"Wrote {counted(found['pairs'], 'model-labelled pair')} to meta/curate_pairs/{found['table']}.parquet.")
 

@@ -16,7 +16,7 @@ from curate.dataset.locate import Source
 from curate.errors import CurateError
 from curate.extras import require_extra
 from curate.feedback import counted, note
-from curate.labels.label import Label, require_relative_writable
+from curate.labels.label import PREFIX, Label, require_relative_writable
 from curate.labels.levels import UNDEFINED, Binning
 from curate.labels.manifest import fingerprint
 from curate.preference.spear import protocol
@@ -105,7 +105,7 @@ def judge(
         made_by = fingerprint(model, features.encoder.name, seed, sorted(tasks), pairs.tolist(), answers.tolist())
         labels = reward_labels(name, scenes, features, rounds.trial.learner, verdict.tasks, made_by)
     table = JUDGE if name == RETURN else f"{JUDGE}_{name}"
-    details = {JUDGE: summary | {"table": table}}
+    details = {JUDGE: summary | {"table": table}, "also": [PREFIX + label.name for label in labels[1:]]}
     if verdict.refusal and name in space.producers:
         note(f"The {name} and the pairs of an earlier run stay as they are.")
     if verdict.refusal and (name in space.producers or not len(preferences)):

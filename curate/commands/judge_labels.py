@@ -43,7 +43,7 @@ def reward_labels(
     common: dict[str, Any] = {"producer": JUDGE, "unit": UNIT, "binning": Binning("higher")}
     runs = run_numbers(made_by, np.zeros(len(returns), bool))
     return [
-        Label(name, returns, reasons=reasons, runs=runs, **common),
+        Label(name, returns, reasons=reasons, runs=runs, recipe={"cameras": [scenes.camera]}, **common),
         Label(frames_name(name), by_frame, per_frame=True, **common),
     ]
 

@@ -20,6 +20,7 @@ from curate.preference.spear.trial import hold_out
 LONGEST_SIDE, QUALITY = 512, 90  # of the JPEGs that are sent
 LONGEST_TASK = 1000  # characters
 MOST_EPISODES, MOST_FRAMES = 400, 48  # that queries are chosen from, and of each
+FEWEST_FRAMES = 500  # in all, or a few episodes could not give enough held-out pairs
 THUMBNAIL, BLOCK = 16, 4  # pixels a side; they are ordered in blocks, so that neighbours stay together
 ON_THE_ARM = re.compile(r"wrist|hand|gripper|depth")
 
@@ -97,6 +98,8 @@ class Scenes:
                 continue
             subject = self.subjects[episode := self.space.episodes[position]]
             grid = found.frames[np.linspace(0, len(found.frames) - 1, MOST_FRAMES).round().astype(int)]
+            if len(grid := np.unique(grid)) * len(episodes) < FEWEST_FRAMES:
+                grid = np.linspace(0, grid[-1], FEWEST_FRAMES // len(episodes)).round().astype(int)
             numbers = np.union1d(grid, earlier.get(subject, grid))
             frames += [Frame(subject, number) for number in numbers.tolist()]
             values.append(found.at(numbers))

@@ -30,7 +30,9 @@ def judge(root, stub, tmp_path, monkeypatch):
     """Runs against the stub, with no saved answers at first, short waits, and pixels for features."""
     monkeypatch.setenv("CURATE_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(asking, "FIRST_WAIT", 0.001)
-    monkeypatch.setattr(Encoder, "_encode", lambda _, film, at: np.float32(film.pictures(at, 8).reshape(len(at), -1)))
+    monkeypatch.setattr(
+        Encoder, "_encode", lambda _, film, at, *__: np.float32(film.pictures(at, 8).reshape(len(at), -1))
+    )
 
     def run(budget, dataset=root, **options):
         options = {"endpoint": stub.url, "model": "stub", "encoder": "pixels"} | options

@@ -182,3 +182,8 @@ def test_a_budget_is_not_spread_over_more_tasks_than_it_can_serve(judge, stub, t
     with pytest.raises(curate.CurateError, match="too few for 8 tasks"):
         judge(300, root)
     assert judge(300, root, task=TASK, dry_run=True).attrs["plan"]["tasks"] == 1 and not stub.requests
+
+
+def test_three_episodes_are_enough(judge, tmp_path):
+    found = judge(ENOUGH, write_bars(tmp_path / "three", 3))
+    assert found["return"].idxmin() == STALLED[0]

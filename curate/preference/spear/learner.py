@@ -12,7 +12,7 @@ FIRST, SECOND, ABSTAINED = 1, -1, 0
 RULES = ("combined", "entropy", "answerability", "random")
 CANDIDATES = 2000  # random pairs that are scored for a batch
 SHORTLIST = 10  # times the batch: the best of them, which facility location thins out
-POWER = 1.5  # on the chance of an answer: more abstentions are spared than at 1, and no accuracy is lost
+POWER = 2  # on the chance of an answer: fewer abstentions than at 1, for about the same accuracy
 
 
 class PreferenceLearner:
@@ -57,7 +57,11 @@ class PreferenceLearner:
     def choose(self, count: int, among: ArrayLike | None = None) -> np.ndarray:
         """Up to `count` pairs that have not been asked, as (pairs, 2). `among` limits the frames."""
         frames = np.arange(len(self._points)) if among is None else np.asarray(among, int)
-        pairs = random_pairs(frames, self._tasks, max(CANDIDATES, 2 * SHORTLIST * count), self._pairs, self._random)
+        most = max(CANDIDATES, 2 * SHORTLIST * count)
+        # Or the same few extreme frames would be asked about again and again, and their quirks learned.
+        pairs = fresh_pairs(frames, self._tasks, most, self._pairs, self._random)
+        if len(pairs) < SHORTLIST * count:
+            pairs = random_pairs(frames, self._tasks, most, self._pairs, self._random)
         if self._rule == "random" or not 0 < count < len(pairs):
             return pairs[:count]
         worth = self._worth(pairs)
@@ -87,6 +91,15 @@ class PreferenceLearner:
 def ordered(pairs: np.ndarray, answers: np.ndarray) -> np.ndarray:
     """The pairs that were answered, each with its preferred frame first."""
     return np.where((answers == FIRST)[:, None], pairs, pairs[:, ::-1])[answers != ABSTAINED]
+
+
+def fresh_pairs(
+    frames: np.ndarray, tasks: np.ndarray, count: int, asked: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """Up to `count` random pairs, each within a task, in which no frame serves twice or has been `asked` about."""
+    frames = random.permutation(np.setdiff1d(frames, asked))
+    pairs = frames[np.argsort(tasks[frames], kind="stable")][: len(frames) // 2 * 2].reshape(-1, 2)
+    return random.permutation(pairs[tasks[pairs[:, 0]] == tasks[pairs[:, 1]]])[:count]
 
 
 def random_pairs(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 from curate.feedback import counted
-from curate.preference.spear.learner import ABSTAINED, PreferenceLearner, random_pairs
+from curate.preference.spear.learner import ABSTAINED, PreferenceLearner, fresh_pairs
 
 HELD_OUT = 0.25  # of the episodes
 BATCH, GROWTH = 16, 0.1  # a batch is this large, or this share of the comparisons so far
@@ -53,18 +53,10 @@ class Trial:
         count = min(most, max(BATCH, round(GROWTH * len(pairs))))
         total, tests = len(pairs) + count, pairs[self._held[pairs].all(axis=1)]
         due = int(min(total / 3, 40 + total / 10))  # a third at first, since the test needs a fixed number
-        tests = self._test_pairs(tests, int(np.clip(due - len(tests), 0, count)))
+        wanted = int(np.clip(due - len(tests), 0, count))
+        tests = fresh_pairs(np.flatnonzero(self._held), self._tasks, wanted, tests, self._random)  # so, independent
         self._learn(pairs, answers)
         return np.vstack([self.learner.choose(count - len(tests), np.flatnonzero(~self._held)), tests])
-
-    def _test_pairs(self, asked: np.ndarray, count: int) -> np.ndarray:
-        """No frame serves twice, so that the answers are independent."""
-        free, chosen = set(np.flatnonzero(self._held).tolist()) - set(asked.ravel().tolist()), []  # type: ignore[var-annotated]
-        for pair in random_pairs(np.array(sorted(free), int), self._tasks, 20 * count, asked, self._random).tolist():
-            if len(chosen) < count and free.issuperset(pair):
-                chosen.append(pair)
-                free -= set(pair)
-        return np.array(chosen, int).reshape(-1, 2)
 
     def conclude(self, pairs: np.ndarray, answers: np.ndarray) -> Verdict:
         """Test a reward that has not seen the held-out episodes. Then leave the learner with all the answers."""
