@@ -17,6 +17,7 @@ DIMENSIONS = 3
 FEWEST_FRAMES = 8
 SMOOTHING_FRAMES = 5
 NEIGHBOURS = 3
+SPOTS = 8
 # Differences, as shares of the range that the compared frames cover.
 ROUNDING = 2e-5
 MOST_NOISE = 0.03
@@ -116,13 +117,28 @@ def _candidates(tracks: list[np.ndarray]) -> Iterator[list[int]]:
     tree, ours, theirs = KDTree(looks[firsts]), [np.arange(len(looks))], [firsts[groups]]
     for some in np.array_split(firsts[np.argsort(limits[firsts])], 8):  # a tight bound makes the search quick
         if len(some):
-            distances, nearest = tree.query(looks[some], NEIGHBOURS + 1, eps=1, distance_upper_bound=limits[some[-1]])
+            distances, nearest = tree.query(looks[some], NEIGHBOURS + 1, eps=2, distance_upper_bound=limits[some[-1]])
             rows, columns = np.nonzero(distances < limits[some, None])
             ours.append(some[rows])
             theirs.append(firsts[nearest[rows, columns]])
     one, other = np.concatenate(ours), np.concatenate(theirs)
     pairs = np.column_stack([owners[one], owners[other], frames[one] - frames[other]])
-    yield from np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0).tolist()
+    yield from np.unique(_plausible(pairs[pairs[:, 0] != pairs[:, 1]], tracks, extent), axis=0).tolist()
+
+
+def _plausible(pairs: np.ndarray, tracks: list[np.ndarray], extent: float) -> np.ndarray:
+    """Leaves out, all at once, the pairs that plainly differ smoothly at a few spots. In a large set that is most."""
+    values, lengths = np.concatenate(tracks), np.array([len(track) for track in tracks])
+    starts, kept = np.cumsum(lengths) - lengths, []
+    for some in np.array_split(pairs, len(pairs) // 20_000 + 1):
+        one, other, shift = some.T[..., None]
+        first, stop = shift.clip(0), np.minimum(lengths[one], lengths[other] + shift)
+        spots = first + (stop - first - 2) * np.arange(SPOTS + 1) // SPOTS
+        ours, theirs = starts[one] + spots, starts[other] + spots - shift
+        now, then = (values.take(ours + step, axis=0) - values.take(theirs + step, axis=0) for step in (0, 1))
+        size, change = (np.square(each).sum(axis=(1, 2)) for each in (now, then - now))
+        kept.append(some[(change > size / 4) | (size < (SPOTS + 1) * (10 * ROUNDING * extent) ** 2)])
+    return np.concatenate(kept)
 
 
 def _landmarks(track: np.ndarray, spacing: float, reach: int) -> tuple[np.ndarray, np.ndarray, float]:
