@@ -41,9 +41,18 @@ function viewer(episode, label, player, signal) {
     const { anchor, anchorFrame } = moment;
     showing?.abort();
     const own = (showing = new AbortController());
-    const words = (when) => el("p", `The moment at ${seconds(episode.times[moment.frame])} is most like `, el("b", `episode ${anchor.episode}`), ` at ${when}.`);
+    const words = (when) =>
+      el(
+        "p",
+        `The moment at ${seconds(episode.times[moment.frame])} is most like `,
+        el("b", `episode ${anchor.episode}`),
+        ` at ${when}.`,
+      );
     if (anchor.at === null) {
-      return fill(element, el("div", words(`frame ${anchorFrame}`), el("p.muted", "That anchor is not in this dataset as it was scored.")));
+      return fill(
+        element,
+        el("div", words(`frame ${anchorFrame}`), el("p.muted", "That anchor is not in this dataset as it was scored.")),
+      );
     }
     const theirs = await recording(anchor.at).catch(() => null);
     if (own.signal.aborted) return;
@@ -51,7 +60,11 @@ function viewer(episode, label, player, signal) {
     const still = camera !== undefined && footage(anchor.at, camera, own.signal, "anchor");
     if (still) still.video.onloadedmetadata = () => (still.video.currentTime = (anchorFrame + 0.5) / state.data.fps);
     const button = el("button", { onclick: () => compare(episode, moment) }, "Compare side by side");
-    fill(element, still.figure, el("div", words(theirs ? seconds(theirs.times[anchorFrame]) : `frame ${anchorFrame}`), theirs && button));
+    fill(
+      element,
+      still.figure,
+      el("div", words(theirs ? seconds(theirs.times[anchorFrame]) : `frame ${anchorFrame}`), theirs && button),
+    );
   }
 
   let timer;
@@ -70,14 +83,25 @@ function viewer(episode, label, player, signal) {
 export function weakMoments(episode, label, player, signal) {
   const title = el("header", el("h2", "Weakest moments"), el("span.muted", `by ${label.name}`));
   if (!label.matches) {
-    const words = "The anchor moments that they matched are kept on the machine that scored them. Run curate influence again to see them here.";
+    const words =
+      "The anchor moments that they matched are kept on the machine that scored them. Run curate influence again to see them here.";
     return el("section.card.moments", title, el("p.muted", words));
   }
   const chip = ({ frame }) => {
     const value = number(label.values[Math.floor(frame / episode.stride)], 2);
-    const button = el("button", { onclick: () => player.nudge(frame - player.frame) }, el("b", seconds(episode.times[frame])), el("span.muted", value));
+    const button = el(
+      "button",
+      { onclick: () => player.nudge(frame - player.frame) },
+      el("b", seconds(episode.times[frame])),
+      el("span.muted", value),
+    );
     player.watch((now) => (button.ariaPressed = now === frame && !player.playing));
     return button;
   };
-  return el("section.card.moments", title, el(".row", label.matches.weakest.map(chip)), viewer(episode, label, player, signal));
+  return el(
+    "section.card.moments",
+    title,
+    el(".row", label.matches.weakest.map(chip)),
+    viewer(episode, label, player, signal),
+  );
 }

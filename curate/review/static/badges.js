@@ -25,7 +25,11 @@ export function marks(at) {
 function drawMarks(element) {
   const [{ at }, outcome] = [element, outcomeOf(element.at)];
   const badge = (kind, sign, title, panel) =>
-    el(`span.${kind}${isUnsaved(at, panel) ? ".unsaved" : ""}`, { title: title + (isUnsaved(at, panel) ? ", not saved yet" : "") }, sign);
+    el(
+      `span.${kind}${isUnsaved(at, panel) ? ".unsaved" : ""}`,
+      { title: title + (isUnsaved(at, panel) ? ", not saved yet" : "") },
+      sign,
+    );
   return fill(
     element,
     outcome === 1 && badge("success", "✓", "Succeeded", null),

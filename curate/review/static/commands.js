@@ -28,6 +28,11 @@ export function selectCommand() {
   const clauses = rules.flatMap((each) => each.where || []).join(" and ");
   const where = clauses.length <= LONGEST_WHERE && clauses;
   const complete = where && rules.every((each) => each.where);
-  const episodes = !complete && listOption("--episodes", rows.map((at) => data.episodes[at]));
+  const episodes =
+    !complete &&
+    listOption(
+      "--episodes",
+      rows.map((at) => data.episodes[at]),
+    );
   return curate("select", complete && `--where "${where}"`, episodes);
 }

@@ -16,7 +16,14 @@ export function comparison(sides, signal) {
   const player = new Player(state.data.fps, Math.max(...sides.map(({ length }) => length)), true);
   signal.addEventListener("abort", () => player.pause());
   const controls = transport(player, (frame) => `frame ${frame + 1} of ${player.length}`);
-  return { player, element: el(".comparison", controls, sides.map((side) => pane(side, player, signal))) };
+  return {
+    player,
+    element: el(
+      ".comparison",
+      controls,
+      sides.map((side) => pane(side, player, signal)),
+    ),
+  };
 }
 
 function pane({ at, start, length, title, tone, remark }, player, signal) {

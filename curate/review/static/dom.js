@@ -25,7 +25,11 @@ export function fill(element, ...children) {
 
 /** A <select> of [value, text] options. It gives up the focus once used, or it would swallow the page's keys. */
 export function choice(label, options, value, onchange) {
-  const select = el("select", { ariaLabel: label }, options.map(([value, text]) => el("option", { value }, text)));
+  const select = el(
+    "select",
+    { ariaLabel: label },
+    options.map(([value, text]) => el("option", { value }, text)),
+  );
   select.value = value;
   select.onchange = () => {
     if (!select.form) select.blur();

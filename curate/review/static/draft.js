@@ -60,7 +60,8 @@ export function set(at, panel, value) {
 }
 
 export function togglePanel(at) {
-  if (!new RegExp(`^${PANEL_NAME}$`).test(state.panel)) return toast("curate cannot change a panel of that name. Make a new one.");
+  if (!new RegExp(`^${PANEL_NAME}$`).test(state.panel))
+    return toast("curate cannot change a panel of that name. Make a new one.");
   set(at, state.panel, Number(!inPanel(at)));
   const doubt = outcomeOf(at) === 0 ? "it failed" : outcomeOf(at) !== 1 && state.data.unranked[at];
   if (inPanel(at) && doubt) toast(`Episode ${state.data.episodes[at]} is in the panel, but ${doubt}.`);

@@ -24,7 +24,9 @@ let showing = null; // {key, controller, player}
 function buildRow(place) {
   const at = state.queue.rows[place];
   const title = el("b", String(state.data.episodes[at]), marks(at));
-  const under = notes(at).length ? el("small.words.notes", notes(at)[0]) : el("small.muted", seconds(state.data.seconds[at]));
+  const under = notes(at).length
+    ? el("small.words.notes", notes(at)[0])
+    : el("small.muted", seconds(state.data.seconds[at]));
   const row = el(".rail-row", { onclick: () => openEpisode(at, state.queue) }, thumbnail(at), el("span", title, under));
   row.classList.toggle("current", at === state.at);
   return row;
@@ -43,9 +45,12 @@ function drawRail() {
 function drawButtons() {
   if (state.view !== "episode") return;
   const { at } = state;
-  const button = (kind, words, key, ariaPressed, onclick) => el(`button.${kind}`, { ariaPressed, onclick }, words, el("kbd", key));
+  const button = (kind, words, key, ariaPressed, onclick) =>
+    el(`button.${kind}`, { ariaPressed, onclick }, words, el("kbd", key));
   const outcome = (kind, words, key, value) =>
-    button(kind, words, key, draft.outcomeOf(at) === value, () => draft.set(at, null, draft.markOf(at) === value ? null : value));
+    button(kind, words, key, draft.outcomeOf(at) === value, () =>
+      draft.set(at, null, draft.markOf(at) === value ? null : value),
+    );
   fill(
     buttons,
     !served && marks(at),
@@ -80,9 +85,16 @@ function drawRecording(episode, own, moments, resume) {
   const lanes = new Lanes(byId("lanes"), episode, { seek: (frame) => player.nudge(frame - player.frame), signal });
   player.watch((frame) => lanes.show(frame));
   const clock = episode.irregular && el("span.muted.end", "Irregular clock: footage follows frame numbers");
-  fill(byId("transport"), transport(player, (frame) => `${episode.times[frame].toFixed(2)} s · frame ${frame}`), clock);
+  fill(
+    byId("transport"),
+    transport(player, (frame) => `${episode.times[frame].toFixed(2)} s · frame ${frame}`),
+    clock,
+  );
   const influences = episode.labels.filter(({ producer }) => producer === "influence");
-  fill(moments, influences.map((label) => weakMoments(episode, label, player, signal)));
+  fill(
+    moments,
+    influences.map((label) => weakMoments(episode, label, player, signal)),
+  );
   if (resume) player.seek(resume.frame);
   if (resume ? resume.playing : !matchMedia("(prefers-reduced-motion: reduce)").matches) player.play();
 }

@@ -86,7 +86,10 @@ export function updateRows() {
 function listRows() {
   const { data } = state;
   const rules = state.conditions.map((condition) => rule(condition));
-  state.rows = sorted(data, data.all.filter((at) => rules.every(({ test }) => test(at))));
+  state.rows = sorted(
+    data,
+    data.all.filter((at) => rules.every(({ test }) => test(at))),
+  );
   emit("rows");
 }
 

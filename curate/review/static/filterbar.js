@@ -15,7 +15,8 @@ const [tally, chips, menus] = [el("h2", { id: "tally" }), el(".chips"), el(".row
 const search = el("input", { type: "search", ariaLabel: "Search", oninput: searchTasks, onkeydown: jump });
 fill(byId("filters"), tally, chips, search, menus);
 
-const typedEpisode = () => (/^\s*\d+\s*$/.test(search.value) ? state.data.position.get(Number(search.value)) : undefined);
+const typedEpisode = () =>
+  /^\s*\d+\s*$/.test(search.value) ? state.data.position.get(Number(search.value)) : undefined;
 
 function searchTasks() {
   const others = state.conditions.filter(({ kind }) => kind !== "search");
@@ -43,12 +44,24 @@ function menu(title, conditions) {
 function askForComparison() {
   const columns = [...state.data.columns.values()];
   const first = columns.find(({ isLevel }) => isLevel) ?? columns[0];
-  const key = choice("Column", columns.map(({ key, title }) => [key, title]), first.key);
-  const op = choice("Comparison", Object.entries(OPERATORS).map(([op, { sign }]) => [op, sign]), ">=");
+  const key = choice(
+    "Column",
+    columns.map(({ key, title }) => [key, title]),
+    first.key,
+  );
+  const op = choice(
+    "Comparison",
+    Object.entries(OPERATORS).map(([op, { sign }]) => [op, sign]),
+    ">=",
+  );
   const value = el("input", { type: "number", step: "any", required: true, ariaLabel: "Value", autofocus: true });
   const onsubmit = () => addConditions({ key: key.value, op: op.value, value: value.valueAsNumber });
   const form = el("form.row", { method: "dialog", onsubmit }, key, op, value, el("button.primary", "Add"));
-  dialog("Keep episodes where", form, el("p.muted", "Dragging across a chart filters too. Unranked episodes have level -1."));
+  dialog(
+    "Keep episodes where",
+    form,
+    el("p.muted", "Dragging across a chart filters too. Unranked episodes have level -1."),
+  );
 }
 
 on("data", () => {

@@ -28,14 +28,18 @@ on("data flags", () => {
       el("span", el("b", `Episode ${episodes[at]}`, marks(at)), el("span.words", notes(at).join(" · "))),
     );
   const unchecked = served && cameras.length > 0 && !columns.has("frozen_video");
-  const more = rows.length > MOST_CARDS && el("button.card.flag.more", { onclick: open(rows[MOST_CARDS]) }, `and ${count(rows.length - MOST_CARDS)} more`);
+  const more =
+    rows.length > MOST_CARDS &&
+    el("button.card.flag.more", { onclick: open(rows[MOST_CARDS]) }, `and ${count(rows.length - MOST_CARDS)} more`);
   byId("flagged").ariaBusy = !checked;
   fill(
     byId("flagged"),
     el(
       "header",
       el("h2", TITLE),
-      rows.length ? el("span.tag", count(rows.length)) : el("span.muted", checked ? "No episode stands out." : "Looking…"),
+      rows.length
+        ? el("span.tag", count(rows.length))
+        : el("span.muted", checked ? "No episode stands out." : "Looking…"),
       unchecked && el("button.link", { onclick: explainVideoChecks }, "The footage is not checked yet"),
     ),
     (rows.length > 0 || !checked) && el(".strip", rows.slice(0, MOST_CARDS).map(card), more),

@@ -15,7 +15,14 @@ const NEW_PANEL = "+";
 on("data", () => {
   const { name, all, seconds, tasks, robot, format, fps, stale } = state.data;
   const total = duration(seconds.reduce((sum, each) => sum + each, 0));
-  const facts = [counted(all.length, "episode"), total, counted(tasks.names.length, "task"), robot, `${fps} fps`, format];
+  const facts = [
+    counted(all.length, "episode"),
+    total,
+    counted(tasks.names.length, "task"),
+    robot,
+    `${fps} fps`,
+    format,
+  ];
   document.title = `${name} · curate report`;
   fill(byId("name"), name);
   fill(byId("summary"), facts.filter(Boolean).join(" · "));
@@ -27,7 +34,8 @@ on("place", () => {
   const tabs = { overview: "Overview", episode: "Episode", ...(state.data.pairs.length && { pairs: "Pairs" }) };
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== state.view;
   const tab = ([view, text]) => {
-    const onclick = () => (view === "episode" && state.view === "overview" ? openEpisode(state.at ?? state.rows[0]) : show(view));
+    const onclick = () =>
+      view === "episode" && state.view === "overview" ? openEpisode(state.at ?? state.rows[0]) : show(view);
     return el("button", { onclick, ariaCurrent: view === state.view ? "page" : null }, text);
   };
   fill(byId("tabs"), Object.entries(tabs).map(tab));
@@ -36,7 +44,12 @@ on("place", () => {
 on("data marks", () => {
   const keys = el("button.quiet", { onclick: showKeys }, "Keys", el("kbd", "?"));
   const readOnly = el("span.tag", "Read-only copy");
-  fill(byId("actions"), keys, (served || state.data.panels.size > 0) && panelChoice(), served ? saveButtons() : readOnly);
+  fill(
+    byId("actions"),
+    keys,
+    (served || state.data.panels.size > 0) && panelChoice(),
+    served ? saveButtons() : readOnly,
+  );
 });
 
 function choosePanel(name) {
@@ -56,7 +69,12 @@ function panelChoice() {
 function namePanel() {
   const title = "Lower-case letters, digits and _, starting with a letter";
   const input = el("input", { required: true, pattern: draft.PANEL_NAME, title, ariaLabel: "Name", autofocus: true });
-  const form = el("form.row", { method: "dialog", onsubmit: () => choosePanel(input.value) }, input, el("button.primary", "Create"));
+  const form = el(
+    "form.row",
+    { method: "dialog", onsubmit: () => choosePanel(input.value) },
+    input,
+    el("button.primary", "Create"),
+  );
   dialog("New panel", el("p.muted", `${title}.`), form).addEventListener("close", () => emit("marks"));
 }
 
@@ -64,6 +82,10 @@ function saveButtons() {
   const [unsaved, { busy }] = [draft.pending().length, draft.saving];
   return [
     unsaved > 0 && el("button.quiet", { id: "unsaved", onclick: showUnsaved }, `${count(unsaved)} unsaved`),
-    el("button.primary", { id: "save", onclick: save, disabled: busy || !unsaved }, busy ? "Saving…" : unsaved ? "Save" : "Saved"),
+    el(
+      "button.primary",
+      { id: "save", onclick: save, disabled: busy || !unsaved },
+      busy ? "Saving…" : unsaved ? "Save" : "Saved",
+    ),
   ];
 }

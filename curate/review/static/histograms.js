@@ -13,7 +13,9 @@ let charts = [];
 
 function binning(label) {
   const sorted = label.values.filter(Number.isFinite).sort();
-  const [least, lower, upper, most] = [0, 0.25, 0.75, 1].map((share) => sorted[Math.round(share * (sorted.length - 1))] ?? 0);
+  const [least, lower, upper, most] = [0, 0.25, 0.75, 1].map(
+    (share) => sorted[Math.round(share * (sorted.length - 1))] ?? 0,
+  );
   const reach = FENCE * (upper - lower) || Infinity;
   const [low, high] = [Math.max(least, lower - reach), Math.min(most, upper + reach)];
   const beyond = sorted.filter((value) => value < low || value > high).length;
@@ -33,9 +35,13 @@ function edgesInUse(label) {
 
 function caption(label, edges, beyond) {
   const list = (values) => Array.from(values.toSorted(), label.format).join(", ");
-  const named = ([group, values]) => el("div", `Bin edges ${list(values)}`, label.edges.size > 1 && ` for ${shorten(group, 28)}`);
+  const named = ([group, values]) =>
+    el("div", `Bin edges ${list(values)}`, label.edges.size > 1 && ` for ${shorten(group, 28)}`);
   const many = `${count(edges.length)} sets of edges, by ${label.by}. Filter to one to see its own.`;
-  return [edges.length > MOST_GROUPS ? el("div", many) : edges.map(named), beyond > 0 && el("div", `${count(beyond)} off the scale, counted at its end`)];
+  return [
+    edges.length > MOST_GROUPS ? el("div", many) : edges.map(named),
+    beyond > 0 && el("div", `${count(beyond)} off the scale, counted at its end`),
+  ];
 }
 
 function figure(label, { start, width, bars }, edges) {
@@ -51,7 +57,15 @@ function figure(label, { start, width, bars }, edges) {
   const x = hidden.map((_, bar) => start + (bar + 0.5) * width);
   const traces = [...counts].map(([key, y]) => {
     const marker = { color: colour(key === "hidden" ? "grid" : `level-${key}`), line: { width: 0 } };
-    return { type: "bar", x, y, marker, width: 0.88 * width, hoverinfo: "none", unselected: { marker: { opacity: 1 } } };
+    return {
+      type: "bar",
+      x,
+      y,
+      marker,
+      width: 0.88 * width,
+      hoverinfo: "none",
+      unselected: { marker: { opacity: 1 } },
+    };
   });
   const line = { color: colour("text"), width: 1, dash: "2px,2px" };
   const lines = edges.length > MOST_GROUPS ? [] : edges.flatMap(([, values]) => [...values]);
@@ -61,9 +75,25 @@ function figure(label, { start, width, bars }, edges) {
     selectdirection: "h",
     selections: [],
     margin: { l: 30, r: 12, t: 4, b: 20 },
-    xaxis: axis({ range: [start, start + bars * width], showgrid: false, nticks: 7, showline: true, linecolor: colour("line"), fixedrange: false }),
+    xaxis: axis({
+      range: [start, start + bars * width],
+      showgrid: false,
+      nticks: 7,
+      showline: true,
+      linecolor: colour("line"),
+      fixedrange: false,
+    }),
     yaxis: axis({ nticks: 3, showgrid: false, fixedrange: true, rangemode: "tozero" }),
-    shapes: lines.map((edge) => ({ type: "line", x0: edge, x1: edge, yref: "paper", y0: 0, y1: 1, line, opacity: 0.7 })),
+    shapes: lines.map((edge) => ({
+      type: "line",
+      x0: edge,
+      x1: edge,
+      yref: "paper",
+      y0: 0,
+      y1: 1,
+      line,
+      opacity: 0.7,
+    })),
   };
   return [traces, layout, { showAxisDragHandles: false }];
 }
@@ -84,7 +114,9 @@ function card(label) {
     fill(footer, caption(label, edges, bins.beyond));
     return figure(label, bins, edges);
   };
-  charts.push(new Chart(plot, redraw, { plotly_selected: (event) => event?.range && filterTo(label, bins, event.range.x) }));
+  charts.push(
+    new Chart(plot, redraw, { plotly_selected: (event) => event?.range && filterTo(label, bins, event.range.x) }),
+  );
   const unit = [label.unit, label.approximate && "approximate"].filter(Boolean).join(", ");
   const title = [el("h2", label.name), el("span.muted", unit), el("span.muted.end", `${label.prefer} is better`)];
   return el("section.card.histogram", el("header", { title: label.description }, title), plot, footer);
@@ -92,7 +124,12 @@ function card(label) {
 
 function invitation() {
   const words = "Scores and their levels appear here, and in the table. This page follows when they are stored.";
-  return el("section.card.invitation", el("h2", "Nothing is scored yet"), el("p.muted", words), commandLine(curate("score", "--attr jerk,speed,idle_start")));
+  return el(
+    "section.card.invitation",
+    el("h2", "Nothing is scored yet"),
+    el("p.muted", words),
+    commandLine(curate("score", "--attr jerk,speed,idle_start")),
+  );
 }
 
 on("data", () => {

@@ -45,11 +45,26 @@ const BINDINGS = [
   [["?"], "This list", showKeys],
 ].filter(([, , , traits]) => served || !traits?.writes);
 
-const NAMES = { " ": "Space", ArrowDown: "↓", ArrowUp: "↑", ArrowRight: "→", ArrowLeft: "←", Escape: "Esc", "Ctrl+s": "Ctrl+S" };
+const NAMES = {
+  " ": "Space",
+  ArrowDown: "↓",
+  ArrowUp: "↑",
+  ArrowRight: "→",
+  ArrowLeft: "←",
+  Escape: "Esc",
+  "Ctrl+s": "Ctrl+S",
+};
 
 export function showKeys() {
-  const caps = (keys) => keys.map((key) => el("kbd", NAMES[key] ?? key.replace(/^.$/, (letter) => letter.toUpperCase())));
-  dialog("Keys", el("dl.keys", BINDINGS.map(([keys, words]) => [el("dt", caps(keys)), el("dd", words)])));
+  const caps = (keys) =>
+    keys.map((key) => el("kbd", NAMES[key] ?? key.replace(/^.$/, (letter) => letter.toUpperCase())));
+  dialog(
+    "Keys",
+    el(
+      "dl.keys",
+      BINDINGS.map(([keys, words]) => [el("dt", caps(keys)), el("dd", words)]),
+    ),
+  );
 }
 
 addEventListener("keydown", (event) => {
@@ -58,7 +73,8 @@ addEventListener("keydown", (event) => {
   const [, , act, traits = {}] = BINDINGS.find(([keys]) => keys.includes((held ? "Ctrl+" : "") + letter)) ?? [];
   if (!act || !state.data || event.altKey) return;
   if (!held && event.target.matches("input, select")) return void (letter === "Escape" && event.target.blur());
-  if (document.querySelector("dialog") && !held && !(traits.steers && document.querySelector("dialog .comparison"))) return;
+  if (document.querySelector("dialog") && !held && !(traits.steers && document.querySelector("dialog .comparison")))
+    return;
   if (traits.steers && !state.player) return;
   if (letter === "Enter" && event.target.matches("button")) return;
   event.preventDefault();

@@ -35,7 +35,12 @@ export class Lanes {
   /** `focus` is the [start, stop) of frames to point out, if any. */
   constructor(container, episode, { seek, signal, focus }) {
     Object.assign(this, { container, episode, lanes: lanesOf(episode), end: episode.times.at(-1) || 1 });
-    const area = el(".lanes-area", { style: { left: `${LEFT}px`, right: `${RIGHT}px` } }, this.#bands(focus), this.#head);
+    const area = el(
+      ".lanes-area",
+      { style: { left: `${LEFT}px`, right: `${RIGHT}px` } },
+      this.#bands(focus),
+      this.#head,
+    );
     const seekTo = (event) => {
       const box = area.getBoundingClientRect();
       seek(nearest(episode.times, ((event.clientX - box.left) / box.width) * this.end));
@@ -46,7 +51,12 @@ export class Lanes {
     };
     area.onpointermove = (event) => area.hasPointerCapture(event.pointerId) && seekTo(event);
     for (const lane of this.lanes) lane.words = this.#words(lane);
-    this.element = el(".lanes", this.#plot, area, this.lanes.map(({ words }) => words));
+    this.element = el(
+      ".lanes",
+      this.#plot,
+      area,
+      this.lanes.map(({ words }) => words),
+    );
     fill(container, this.element);
     const resizing = new ResizeObserver(() => requestAnimationFrame(() => this.draw()));
     resizing.observe(container);
@@ -61,7 +71,8 @@ export class Lanes {
     this.#frame = frame;
     this.#head.style.left = this.#share(frame);
     for (const { curves } of this.lanes) {
-      for (const { reading, values, format } of curves) reading.data = format(values[Math.floor(frame / this.episode.stride)]);
+      for (const { reading, values, format } of curves)
+        reading.data = format(values[Math.floor(frame / this.episode.stride)]);
     }
   }
 
@@ -72,8 +83,14 @@ export class Lanes {
   #bands(focus) {
     const { active, length, times, success } = this.episode;
     const band = (kind, first, last, words) =>
-      el(`.band.${kind}`, { style: { left: this.#share(first), right: `calc(100% - ${this.#share(last)})` } }, el("span", words));
-    const idle = (first, last) => last > first && band(first ? "idle" : "idle.at-start", first, last, `idle ${seconds(times[last] - times[first])}`);
+      el(
+        `.band.${kind}`,
+        { style: { left: this.#share(first), right: `calc(100% - ${this.#share(last)})` } },
+        el("span", words),
+      );
+    const idle = (first, last) =>
+      last > first &&
+      band(first ? "idle" : "idle.at-start", first, last, `idle ${seconds(times[last] - times[first])}`);
     return [
       idle(0, active[0]),
       idle(active[1] - 1, length - 1),
@@ -124,14 +141,24 @@ export class Lanes {
     const traces = lane.curves.flatMap((curve, place) => {
       curve.entry.classList.toggle("faded", alone && curve !== this.#alone);
       if (alone && curve !== this.#alone) return [];
-      const trace = (y, line) => ({ type: "scatter", mode: "lines", x, y, yaxis, line: { color: colourOf(lane, place), ...line } });
+      const trace = (y, line) => ({
+        type: "scatter",
+        mode: "lines",
+        x,
+        y,
+        yaxis,
+        line: { color: colourOf(lane, place), ...line },
+      });
       const command = curve.command ? [trace(curve.command, { width: 1, dash: "1.5px,2.5px" })] : [];
       return [...command, trace(curve.values, { width: lane.isLabel ? 2 : 1.5 })];
     });
     if (!lane.dots) return traces;
     const y = lane.dots.map((frame) => lane.curves[0].values[Math.floor(frame / stride)]);
     const marker = { color: colour("level-0"), size: 8, line: { width: 1.5, color: colour("card") } };
-    return [...traces, { type: "scatter", mode: "markers", x: lane.dots.map((frame) => times[frame]), y, yaxis, marker }];
+    return [
+      ...traces,
+      { type: "scatter", mode: "markers", x: lane.dots.map((frame) => times[frame]), y, yaxis, marker },
+    ];
   }
 
   async draw() {
@@ -145,7 +172,12 @@ export class Lanes {
     const traces = this.lanes.flatMap((lane, place) => {
       const suffix = place ? place + 1 : "";
       const domain = spans[place].map((pixels) => (height - pixels) / (height - TOP)).reverse();
-      layout[`yaxis${suffix}`] = axis({ domain, range: lane.range, anchor: "x", nticks: lane.curves.length > 2 ? 5 : 3 });
+      layout[`yaxis${suffix}`] = axis({
+        domain,
+        range: lane.range,
+        anchor: "x",
+        nticks: lane.curves.length > 2 ? 5 : 3,
+      });
       return this.#traces(lane, `y${suffix}`);
     });
     await draw(this.#plot, traces, layout, { staticPlot: true });

@@ -18,7 +18,8 @@ export async function load() {
     if (state.at === null && state.view === "episode") state.view = "overview";
     if (!data.pairs.length && state.view === "pairs") state.view = "overview";
   } else if (source.served) draft.restore();
-  if (!before) state.panel = draft.pending().find(({ panel }) => panel)?.panel ?? [...data.panels.keys()][0] ?? state.panel;
+  if (!before)
+    state.panel = draft.pending().find(({ panel }) => panel)?.panel ?? [...data.panels.keys()][0] ?? state.panel;
   state.rows = [];
   emit("data");
   updateRows();

@@ -44,7 +44,10 @@ function unpackLabel(label, grouping) {
 /** Three digits of a typical value, and four where the values lie close together. */
 function formatOf(values) {
   const stride = Math.ceil(values.length / 500);
-  const sizes = values.filter((value, at) => at % stride === 0 && value).map(Math.abs).sort();
+  const sizes = values
+    .filter((value, at) => at % stride === 0 && value)
+    .map(Math.abs)
+    .sort();
   const [lower, middle, upper] = [0.25, 0.5, 0.75].map((share) => sizes[Math.floor(share * sizes.length)]);
   if (values.every((value) => Number.isInteger(value || 0))) return aligned(1, 1);
   const format = aligned(middle, upper - lower < 0.2 * 10 ** Math.floor(Math.log10(middle)) ? 4 : 3);

@@ -19,8 +19,18 @@ const size = (pairs) => pairs?.preferred.at.length ?? 0;
 function buildRow(place) {
   const [better, worse] = Object.keys(SIDES).map((side) => table()[side].at[place]);
   const words = el("b", `${state.data.episodes[better]}`, el("span.muted", " over "), `${state.data.episodes[worse]}`);
-  const scores = el("small.muted", Object.keys(SIDES).map((side) => number(table()[side].score[place], 2)).join(" against "));
-  const row = el(".rail-row", { onclick: () => openPair(table().name, place) }, thumbnail(better), el("span", words, scores));
+  const scores = el(
+    "small.muted",
+    Object.keys(SIDES)
+      .map((side) => number(table()[side].score[place], 2))
+      .join(" against "),
+  );
+  const row = el(
+    ".rail-row",
+    { onclick: () => openPair(table().name, place) },
+    thumbnail(better),
+    el("span", words, scores),
+  );
   row.classList.toggle("current", place === chosen.place);
   return row;
 }
@@ -57,8 +67,14 @@ function drawPair() {
     return { at: at[place], start: start[place], length: length[place], title: capital(side), tone, remark };
   });
   const { element, player } = comparison(sides, showing.signal);
-  const about = Object.entries(pairs.about).map(([key, value]) => `${key.replaceAll("_", " ")}: ${value}`).join(" · ");
-  const header = el("header", el("h2", `Pair ${count(place + 1)} of ${count(size(pairs))}`), el("span.muted.words", { title: about }, about));
+  const about = Object.entries(pairs.about)
+    .map(([key, value]) => `${key.replaceAll("_", " ")}: ${value}`)
+    .join(" · ");
+  const header = el(
+    "header",
+    el("h2", `Pair ${count(place + 1)} of ${count(size(pairs))}`),
+    el("span.muted.words", { title: about }, about),
+  );
   fill(byId("pair"), header, element);
   (state.player = player).play();
   list.reveal(place);

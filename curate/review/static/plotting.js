@@ -34,16 +34,31 @@ matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
   emit("look");
 });
 
-export const axis = (more) => ({ gridcolor: colour("grid"), zeroline: false, exponentformat: "SI", ticklabelstandoff: 3, ...more });
+export const axis = (more) => ({
+  gridcolor: colour("grid"),
+  zeroline: false,
+  exponentformat: "SI",
+  ticklabelstandoff: 3,
+  ...more,
+});
 
 export async function draw(element, traces, layout, config) {
   const Plotly = await plotly();
   const font = { family: getComputedStyle(document.body).fontFamily, size: 10.5, color: colour("muted") };
-  const hoverlabel = { bgcolor: colour("text"), bordercolor: colour("text"), font: { ...font, size: 12, color: colour("card") } };
+  const hoverlabel = {
+    bgcolor: colour("text"),
+    bordercolor: colour("text"),
+    font: { ...font, size: 12, color: colour("card") },
+  };
   const common = { paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)", showlegend: false, font, hoverlabel };
   if (!element.isConnected || !element.clientWidth) return false;
   const size = { width: element.clientWidth, height: element.clientHeight };
-  await Plotly.react(element, traces, { ...common, ...size, ...layout }, { displayModeBar: false, doubleClick: false, ...config });
+  await Plotly.react(
+    element,
+    traces,
+    { ...common, ...size, ...layout },
+    { displayModeBar: false, doubleClick: false, ...config },
+  );
   return true;
 }
 
@@ -77,7 +92,11 @@ export class Chart {
   #schedule() {
     if (this.#queued || !this.#stale || !this.#inSight) return;
     this.#queued = true;
-    Chart.#queue = Chart.#queue.then(plotly).then(breathe).then(() => this.#draw()).catch(reportError);
+    Chart.#queue = Chart.#queue
+      .then(plotly)
+      .then(breathe)
+      .then(() => this.#draw())
+      .catch(reportError);
   }
 
   async #draw() {

@@ -32,7 +32,11 @@ export async function recording(at) {
   }));
   const plots = sent.plots.map((plot) => ({
     ...plot,
-    curves: plot.curves.map(({ name, values, command }) => ({ name, values: curve(values), command: command && curve(command) })),
+    curves: plot.curves.map(({ name, values, command }) => ({
+      name,
+      values: curve(values),
+      command: command && curve(command),
+    })),
   }));
   return { ...sent, at, length, times, labels, plots, irregular: Boolean(sent.times) };
 }

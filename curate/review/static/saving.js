@@ -49,7 +49,10 @@ function discardButton(text, changes) {
 function reportGone(gone, others) {
   dialog(
     `${counted(gone.length, "change")} not saved`,
-    el("p", `The dataset no longer has these episodes, or their content has changed.${others ? " The other changes are saved." : ""}`),
+    el(
+      "p",
+      `The dataset no longer has these episodes, or their content has changed.${others ? " The other changes are saved." : ""}`,
+    ),
     el("ul.changes", gone.map(inWords)),
     discardButton("Discard them", gone),
   );
@@ -59,7 +62,10 @@ function reportFailure(error) {
   dialog(
     "Not saved",
     el("p.problem", error.message),
-    el("p", "Your marks stay in this browser until they are saved. While the episodes keep their numbers, these commands store them too:"),
+    el(
+      "p",
+      "Your marks stay in this browser until they are saved. While the episodes keep their numbers, these commands store them too:",
+    ),
     asCommands(draft.pending()).map(commandLine),
   );
 }

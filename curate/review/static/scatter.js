@@ -25,7 +25,10 @@ function thinned(rows, x, y) {
   if (rows.length <= MOST_POINTS) return rows;
   const [[left, width], [bottom, height], cells] = [extent(rows, x), extent(rows, y), new Map()];
   for (const at of rows) {
-    cells.set(Math.floor(((x[at] - left) / width) * GRID[0]) * 1000 + Math.floor(((y[at] - bottom) / height) * GRID[1]), at);
+    cells.set(
+      Math.floor(((x[at] - left) / width) * GRID[0]) * 1000 + Math.floor(((y[at] - bottom) / height) * GRID[1]),
+      at,
+    );
   }
   return [...cells.values()];
 }
@@ -55,7 +58,9 @@ function figure() {
   const [shown, rho] = [thinned(rows, x, y), rankCorrelation(rows, x, y)];
   const remarks = [
     Number.isFinite(rho) && `Rank correlation ${rho < 0 ? "−" : "+"}${Math.abs(rho).toFixed(2)}`,
-    shown.length < rows.length ? `${count(shown.length)} points stand for ${count(rows.length)}` : "click to open, drag to filter",
+    shown.length < rows.length
+      ? `${count(shown.length)} points stand for ${count(rows.length)}`
+      : "click to open, drag to filter",
   ];
   fill(footer, remarks.filter(Boolean).join(" · "));
   const traces = SHADES.map((key) => {
@@ -67,15 +72,27 @@ function figure() {
       y: own.map((at) => y[at]),
       customdata: own.map((at) => episodes[at]),
       hovertemplate: "Episode %{customdata}: %{y:.4~g}<extra></extra>",
-      marker: { color: colour(`level-${key}`), size: shown.length > 300 ? 5 : 8, line: { width: 0.6, color: colour("card") } },
+      marker: {
+        color: colour(`level-${key}`),
+        size: shown.length > 300 ? 5 : 8,
+        line: { width: 0.6, color: colour("card") },
+      },
     };
   });
   const layout = { dragmode: "select", selections: [], hovermode: "closest", margin: { l: 42, r: 12, t: 6, b: 22 } };
-  return [traces, { ...layout, xaxis: axis({ nticks: 7 }), yaxis: axis({ nticks: 6 }) }, { showAxisDragHandles: false }];
+  return [
+    traces,
+    { ...layout, xaxis: axis({ nticks: 7 }), yaxis: axis({ nticks: 6 }) },
+    { showAxisDragHandles: false },
+  ];
 }
 
 function filterTo(range) {
-  const bounds = (key, [from, to]) => [[">=", from], ["<=", to]].map(([op, value]) => ({ key, op, value: rounded(value, to - from) }));
+  const bounds = (key, [from, to]) =>
+    [
+      [">=", from],
+      ["<=", to],
+    ].map(([op, value]) => ({ key, op, value: rounded(value, to - from) }));
   addConditions(...bounds(keys.x, range.x), ...bounds(keys.y, range.y));
 }
 

@@ -12,7 +12,13 @@ export function flags(at) {
   const unranked = state.data.unranked[at];
   const others = reasons.filter((text) => text !== unranked).map(capital);
   const lines = unranked ? [`Not ranked: ${unranked}`, ...others] : others;
-  return lines.length > 0 && el("ul.reasons", lines.map((line) => el("li", line)));
+  return (
+    lines.length > 0 &&
+    el(
+      "ul.reasons",
+      lines.map((line) => el("li", line)),
+    )
+  );
 }
 
 /** Among the ranked episodes that it is binned with. Equal values share the best rank. */
@@ -26,7 +32,12 @@ function rank(label, at) {
     if (lead > 0) better++;
     if (lead < 0) worse++;
   }
-  return { place: better + 1, peers, tied: better + worse + 1 < peers, share: (peers - 1 + worse - better) / 2 / (peers - 1 || 1) };
+  return {
+    place: better + 1,
+    peers,
+    tied: better + worse + 1 < peers,
+    share: (peers - 1 + worse - better) / 2 / (peers - 1 || 1),
+  };
 }
 
 function scoreRow(label, at) {
@@ -34,7 +45,12 @@ function scoreRow(label, at) {
   const defined = Number.isFinite(label.values[at]);
   const value = el("span.value", label.format(label.values[at]), defined && el("small.muted", ` ${label.unit}`));
   const start = [levelChip(label, at), name, value];
-  if (label.levels[at] < 0) return el(".score", start, el("span.muted.words.why-not", defined ? "not ranked" : (label.reasons[at] ?? "no value")));
+  if (label.levels[at] < 0)
+    return el(
+      ".score",
+      start,
+      el("span.muted.words.why-not", defined ? "not ranked" : (label.reasons[at] ?? "no value")),
+    );
   const { place, peers, tied, share } = rank(label, at);
   const dot = el(`i.level-${shade(label.levels[at], label.bins)}`, { style: { left: `${100 * share}%` } });
   const words = label.anchors.has(at) ? "trusted" : `${tied ? "=" : ""}${count(place)} of ${count(peers)}`;
@@ -44,7 +60,14 @@ function scoreRow(label, at) {
 export function scores(at) {
   const { labels } = state.data;
   const header = el("header", el("h2", "Scores"), el("span.muted.end", "worst to best, and rank among its peers"));
-  return labels.length > 0 && el("section.card.scores", header, labels.map((label) => scoreRow(label, at)));
+  return (
+    labels.length > 0 &&
+    el(
+      "section.card.scores",
+      header,
+      labels.map((label) => scoreRow(label, at)),
+    )
+  );
 }
 
 export function pairsOf(at) {
@@ -57,7 +80,11 @@ export function pairsOf(at) {
       const other = state.data.episodes[(won ? rejected : preferred).at[place]];
       return el("button", { onclick: () => openPair(name, place) }, `${won ? "over" : "under"} ${other}`);
     };
-    const header = el("header", el("h2", `${capital(name)} pairs`), el("span.muted.end", `preferred in ${count(wins)} of ${counted(places.length, "pair")}`));
+    const header = el(
+      "header",
+      el("h2", `${capital(name)} pairs`),
+      el("span.muted.end", `preferred in ${count(wins)} of ${counted(places.length, "pair")}`),
+    );
     return places.length > 0 && el("section.card", header, el(".row.wrap", places.slice(0, MOST_PAIRS).map(link)));
   });
 }

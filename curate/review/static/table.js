@@ -29,10 +29,26 @@ function labelColumn(label) {
 function columnsOf(data) {
   const words = (text) => el("span.words", { title: text }, text);
   return [
-    { key: "episode_index", title: "episode", width: 126, cell: (at) => [thumbnail(at), el("b", String(data.episodes[at]))] },
+    {
+      key: "episode_index",
+      title: "episode",
+      width: 126,
+      cell: (at) => [thumbnail(at), el("b", String(data.episodes[at]))],
+    },
     { key: ":outcome", title: "marks", width: 68, cell: marks },
-    { key: ":seconds", title: "length", width: 78, cell: (at) => el("span", { title: `${count(data.lengths[at])} frames` }, seconds(data.seconds[at])) },
-    data.tasks.names.length > 1 && { key: "task", title: "task", width: 220, grows: true, cell: (at) => words(data.taskOf(at)) },
+    {
+      key: ":seconds",
+      title: "length",
+      width: 78,
+      cell: (at) => el("span", { title: `${count(data.lengths[at])} frames` }, seconds(data.seconds[at])),
+    },
+    data.tasks.names.length > 1 && {
+      key: "task",
+      title: "task",
+      width: 220,
+      grows: true,
+      cell: (at) => words(data.taskOf(at)),
+    },
     ...data.labels.map(labelColumn),
     { key: ":notes", title: "notes", width: 170, grows: true, cell: (at) => words(notes(at).join(" · ")) },
   ].filter(Boolean);
@@ -48,13 +64,21 @@ function buildRow(place) {
 
 function headingCell({ key, title, under, hint = "" }) {
   const ariaSort = state.sort.key === key ? (state.sort.descending ? "descending" : "ascending") : null;
-  const button = el("button", { onclick: () => sortBy(key), title: hint }, el("span", title), under && el("small", under));
+  const button = el(
+    "button",
+    { onclick: () => sortBy(key), title: hint },
+    el("span", title),
+    under && el("small", under),
+  );
   return el("div", { role: "columnheader", ariaSort }, button);
 }
 
 on("data", () => {
   columns = columnsOf(state.data);
-  table.style.setProperty("--columns", columns.map(({ width, grows }) => (grows ? `minmax(${width}px, 1fr)` : `${width}px`)).join(" "));
+  table.style.setProperty(
+    "--columns",
+    columns.map(({ width, grows }) => (grows ? `minmax(${width}px, 1fr)` : `${width}px`)).join(" "),
+  );
   table.style.setProperty("--width", `${columns.reduce((sum, { width }) => sum + width, 0)}px`);
   list.reset(0);
 });

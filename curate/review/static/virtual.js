@@ -39,7 +39,8 @@ export class VirtualList {
   #draw() {
     const { scrollTop, clientHeight } = this.scroller;
     const first = Math.max(0, Math.floor(scrollTop / this.rowHeight) - SPARE_ROWS);
-    const stop = clientHeight && Math.min(this.#count, Math.ceil((scrollTop + clientHeight) / this.rowHeight) + SPARE_ROWS);
+    const stop =
+      clientHeight && Math.min(this.#count, Math.ceil((scrollTop + clientHeight) / this.rowHeight) + SPARE_ROWS);
     for (const [place, row] of this.#rows) {
       if (place >= first && place < stop) continue;
       row.remove();
@@ -49,7 +50,10 @@ export class VirtualList {
       if (this.#rows.has(place)) continue;
       const row = this.build(place);
       Object.assign(row.style, { top: `${place * this.rowHeight}px`, height: `${this.rowHeight}px` });
-      this.body.insertBefore(row, this.#rows.get([...this.#rows.keys()].sort((a, b) => a - b).find((p) => p > place)) ?? null);
+      this.body.insertBefore(
+        row,
+        this.#rows.get([...this.#rows.keys()].sort((a, b) => a - b).find((p) => p > place)) ?? null,
+      );
       this.#rows.set(place, row);
     }
   }
