@@ -107,6 +107,7 @@ def test_requests_run_side_by_side(judge, stub):
         ((200, b"<html>", {"Content-Type": "text/html"}), "not a chat completion", 4),
         ((200, b"{", {}), "not a chat completion", 4),
         ((200, {"choices": []}, {}), "not a chat completion", 4),
+        (completion(7), "not a chat completion", 4),
         (completion(None, "length"), "--max-tokens", 4),
         (refusal(500), "500", 24),
     ],

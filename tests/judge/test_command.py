@@ -63,6 +63,7 @@ def test_a_judge_that_guesses_gets_no_reward(judge, root, stub):
     assert "no better than chance" in found.attrs["judge"]["refusal"] and found["return"].isna().all()
     assert not [key for key in read_json(root / "meta/info.json")["features"] if key.startswith("curate.")]
     assert curate.read_pairs(root).attrs["gave_reward"] is False
+    curate.report(root, output=root.parent / "report.html", episodes="0")  # the pairs have no scores
 
 
 @pytest.mark.parametrize(("reply", "cause"), [("Answer: first", "disagreed"), ("A robot.", "unreadable")])

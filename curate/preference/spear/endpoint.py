@@ -104,7 +104,7 @@ class Endpoint:
             reply = self._client.chat.completions.create(model=self._model, messages=messages, **limits)
             choice = reply.choices[0]
             text, cut_off = choice.message.content or "", choice.finish_reason == "length"
-            text = self._without_key("".join(part.get("text", "") for part in text) if isinstance(text, list) else text)
+            text = self._without_key(text if isinstance(text, str) else "".join(part.get("text", "") for part in text))
         except openai.APIConnectionError as error:
             if type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout"):
                 raise Passing(f"it cannot be reached ({error.__cause__})", sent=False) from None
