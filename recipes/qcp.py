@@ -18,7 +18,7 @@ BEST = BINS - 1
 QCP, ACCUMULATED, TOP, DEMOS = "QCP", "accumulated BC", "top-10% BC", "demonstrations"
 FEWEST = 20  # episodes that top-10% BC trains on, as in the paper
 DEFAULTS = {
-    "metaworld": {"demos": 100, "steps": 2500, "rollouts": 100, "rounds": 3},
+    "metaworld": {"demos": 100, "steps": 2000, "rollouts": 100, "rounds": 3},
     "pusht": {"demos": 206, "steps": 4000, "rollouts": 100, "rounds": 2},
     "quick": {"demos": 40, "steps": 350, "rollouts": 12, "rounds": 1, "attr": ["completion_time"]},
 }

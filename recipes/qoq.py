@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from kit import results
-from kit.learning import actor, train
+from kit.learning import evaluate, train
 from kit.run import Run, kept, main, number
-from kit.simulator import ACTION, Episode, observations, succeeded
+from kit.simulator import ACTION, Episode, observations
 from scipy.spatial import KDTree
 
 import curate
@@ -17,9 +17,9 @@ ANCHORS = 20
 ALL, TRUE, INFLUENCE = "all data", "true successes", "influence"
 SCORES = {INFLUENCE: ("influence", "default"), "influence, as in the paper": ("plain_influence", "qoq")}
 DEFAULTS = {
-    "metaworld": {"demos": 100, "steps": 2500, "rollouts": 200, "keep": [25, 50, 75]},
+    "metaworld": {"demos": 100, "steps": 2000, "rollouts": 200, "keep": [25, 50, 75]},
     "pusht": {"demos": 93, "steps": 4000, "rollouts": 100, "keep": [50]},
-    "quick": {"demos": 20, "steps": 250, "rollouts": 10, "keep": [50], "influence_steps": 150},
+    "quick": {"demos": 20, "steps": 250, "rollouts": 20, "keep": [50], "influence_steps": 150},
 }
 
 
@@ -63,11 +63,9 @@ def distances(episodes: list[Episode], trusted: list[Episode]) -> list[float]:
     return [tree.query(rows / spread)[0].mean() for rows in frames]
 
 
-def evaluate(run: Run, seed: int, episodes: list[int], weights: Path) -> pd.DataFrame:
+def trial(run: Run, seed: int, episodes: list[int], weights: Path) -> pd.DataFrame:
     chosen = curate.read_episodes(run.path(seed, "pool"), episodes=episodes)
-    policy = train(run.sim, chosen.values(), weights, run.steps, seed)
-    rollouts = run.sim.roll_out(actor(policy, seed), run.starts(seed, run.rollouts))
-    return pd.DataFrame({"success": map(succeeded, rollouts), "steps": [len(each[ACTION]) for each in rollouts]})
+    return evaluate(run, seed, train(run.sim, chosen.values(), weights, run.steps, seed))
 
 
 def recipe(run: Run) -> None:
@@ -81,7 +79,7 @@ def recipe(run: Run) -> None:
         subsets |= dict(list(chosen.groupby(["method", "share"], sort=False)["episode"]))
         for (method, share), episodes in subsets.items():
             file = run.path(seed, "policies", f"{method.replace(',', '').replace(' ', '-')}-{share}.csv")
-            table = kept(file, evaluate, run, seed, list(episodes), file.with_suffix(".pt"))
+            table = kept(file, trial, run, seed, list(episodes), file.with_suffix(".pt"))
             tables.append(table.assign(seed=seed, method=method, share=share, purity=good[list(episodes)].mean()))
     report(run, pd.concat(tables))
 

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
 import curate
-from kit.run import replacing
-from kit.simulator import ACTION, Actor, Episode, Simulator, observations
+from kit.run import Run, replacing
+from kit.simulator import ACTION, Actor, Episode, Simulator, observations, succeeded
 
 BINS = 4
 
@@ -53,3 +54,9 @@ def train(
 def actor(policy: curate.ChunkPolicy, seed: int, levels: Sequence[int] = ()) -> Actor:
     generator = torch.Generator().manual_seed(seed)
     return lambda inputs: policy.sample(_with_levels(inputs, levels), generator)
+
+
+def evaluate(run: Run, seed: int, policy: curate.ChunkPolicy) -> pd.DataFrame:
+    """A row for each rollout. All the policies of a seed start from the same states."""
+    rollouts = run.sim.roll_out(actor(policy, seed), run.starts(seed, run.rollouts))
+    return pd.DataFrame({"success": map(succeeded, rollouts), "steps": [len(each[ACTION]) for each in rollouts]})

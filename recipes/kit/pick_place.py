@@ -1,5 +1,6 @@
 """Meta-World's pick-place, with scripted operators of mixed skill."""
 
+import atexit
 import copy
 import functools
 import warnings
@@ -11,10 +12,12 @@ import mujoco
 import numpy as np
 from metaworld.policies import SawyerPickPlaceV3Policy
 
-from kit.simulator import ACTION, SCENE, STATE, SUCCESS, Episode, Simulator, succeeded
+import curate
+from kit.simulator import ACTION, CAMERA, SCENE, START, STATE, SUCCESS, Episode, Simulator, succeeded
 
 HAND, PUCK, GOAL = slice(0, 3), slice(4, 7), slice(7, 10)
 GOAL_RADIUS = 0.07
+PICTURE, HELD = 128, 6
 FLAWS = MISSES_PUCK, MISSES_GOAL, VEERS_OFF = range(3)
 
 
@@ -61,7 +64,8 @@ class PickPlace(Simulator):
 
     def _operate(self, random: np.random.Generator, flaw: int | None, limit: int) -> Episode:
         """Meta-World's script, with a pace that wanders well below the action limit, and a shaky hand."""
-        world, script = self.start(int(random.integers(2**31, 2**32))), SawyerPickPlaceV3Policy()
+        start = int(random.integers(2**31, 2**32))
+        world, script = self.start(start), SawyerPickPlaceV3Policy()
         knots = random.uniform(0.3, 0.6) * np.exp(random.normal(0, 0.3, limit // 20 + 2))
         paces = np.interp(np.arange(limit) / 20, np.arange(len(knots)), knots)
         shake, tremor = random.uniform(0.1, 0.25), np.zeros(3)
@@ -81,7 +85,34 @@ class PickPlace(Simulator):
                 action[:3] = paces[len(acted)] * (way / max(np.linalg.norm(way), 0.3) + tremor)
                 acted.append(action.clip(-1, 1))
                 done = world.step(acted[-1])
-        return self.episode(seen, acted, done)
+        return self.episode(seen, acted, done) | {START: start}
+
+    @functools.cached_property
+    def _renderer(self) -> "mujoco.Renderer":
+        self.env.model.vis.quality.offsamples = 0
+        try:
+            renderer = mujoco.Renderer(self.env.model, PICTURE, PICTURE)
+        except mujoco.FatalError as error:
+            raise curate.CurateError(
+                "MuJoCo cannot render here. Without a display, install libosmesa6 and set MUJOCO_GL=osmesa."
+            ) from error
+        for effect in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
+            renderer.scene.flags[effect] = False
+        atexit.register(renderer.close)
+        return renderer
+
+    def film(self, episode: Episode) -> Episode:
+        """Plays it again. Software rendering is slow, so each picture is held for several steps."""
+        world, camera, pictures = self.start(episode[START]), mujoco.MjvCamera(), []
+        camera.lookat, camera.distance, camera.azimuth, camera.elevation = (0, 0.74, 0.13), 0.6, 215, -25
+        for step, action in enumerate(episode[ACTION], 1):
+            if step % HELD == 1 or step == len(episode[ACTION]):
+                world.data.site("goal").xpos = world.goal
+                self._renderer.update_scene(world.data, camera)
+                picture = self._renderer.render()
+            pictures.append(picture)
+            world.step(action)
+        return episode | {CAMERA: np.stack(pictures)}
 
 
 class Table:

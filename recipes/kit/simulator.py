@@ -1,6 +1,6 @@
 """What a recipe needs of a simulator, and rollouts of many episodes side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,8 +10,9 @@ import curate
 
 STATE, SCENE, ACTION = "observation.state", "observation.environment_state", "action"
 SUCCESS, CAMERA = "next.success", "observation.image"
+START = "start"  # the number of an episode's start state, from which it can be played again; it is not stored
 
-Episode = dict[str, np.ndarray]  # by column, a row for each frame
+Episode = dict[str, Any]  # by column, a row for each frame
 Actor = Callable[[np.ndarray], np.ndarray]  # from a batch of inputs to a batch of action chunks
 
 
@@ -80,14 +81,15 @@ class Simulator:
                     seen[n].append(worlds[n].observe())
                     if done[n]:
                         break
-        return [self.episode(seen[n][:-1], acted[n], done[n]) for n in range(len(worlds))]
+        return [self.episode(seen[n][:-1], acted[n], done[n]) | {START: start} for n, start in enumerate(starts)]
 
     def film(self, episode: Episode) -> Episode:
         """The episode, with a camera."""
         raise NotImplementedError
 
-    def write(self, folder: Path, episodes: Any) -> None:
-        curate.write_episodes(folder, episodes, fps=self.fps, task=self.task, names=self.names, robot_type=self.name)
+    def write(self, folder: Path, episodes: Iterable[Episode]) -> None:
+        stored = ({key: values for key, values in episode.items() if key != START} for episode in episodes)
+        curate.write_episodes(folder, stored, fps=self.fps, task=self.task, names=self.names, robot_type=self.name)
 
 
 def observations(episode: Episode) -> np.ndarray:
