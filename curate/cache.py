@@ -2,8 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +13,26 @@ from curate.dataset.transaction import writing
 from curate.labels.manifest import fingerprint
 
 
-def cached(kind: str, key: object, compute: Callable[[], np.ndarray]) -> np.ndarray:
+def folder(kind: str) -> Path:
+    return Path(os.environ.get("CURATE_CACHE") or user_cache_path("curate", appauthor=False)) / kind
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
     """A file appears whole or not at all, so an interrupted run resumes where it stopped."""
-    name = fingerprint(key)
-    path = (
-        Path(os.environ.get("CURATE_CACHE") or user_cache_path("curate", appauthor=False))
-        / kind
-        / name[:2]
-        / f"{name}.npy"
-    )
-    with suppress(OSError, ValueError, EOFError):
-        return np.load(path)
-    values = compute()
     with writing(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            np.save(Path(scratch, path.name), values)
+            yield Path(scratch, path.name)
             os.replace(Path(scratch, path.name), path)
+
+
+def cached(kind: str, key: object, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    name = fingerprint(key)
+    path = folder(kind) / name[:2] / f"{name}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.load(path)
+    values = compute()
+    with replacing(path) as scratch:
+        np.save(scratch, values)
     return values

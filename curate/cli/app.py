@@ -61,6 +61,7 @@ def inspect(as_json: bool, **arguments: Any) -> None:
 @click.option("--tilt-axis", metavar="x|y|z", help="The end-effector axis for tilt: z, unless set before.")
 @click.option("--as", "name", metavar="NAME", help="Store a single attribute under this name.")
 @options.binning
+@options.ray
 @options.writes
 @options.as_json
 @options.robot
@@ -168,6 +169,7 @@ def panel(as_json: bool, **arguments: Any) -> None:
 @click.option("--device", metavar="cpu|cuda|mps", help="By default a GPU, if there is one.")
 @listed("--explain", metavar="3,7", help="Show these episodes' weakest moments, and write nothing.")
 @click.option("--as", "name", default="influence", metavar="NAME", help="Keep the label under another name.")
+@options.ray
 @options.writes
 @options.as_json
 def influence(as_json: bool, **arguments: Any) -> None:

@@ -36,6 +36,7 @@ dry_run = click.option("--dry-run", is_flag=True, help="Write nothing.")
 writes = together(
     dry_run, click.option("--output", metavar="DIR", help="Write a changed copy there, and leave the dataset as it is.")
 )
+ray = click.option("--ray", metavar="ADDRESS", help="Spread the work over this Ray cluster; `local` starts one.")
 stored_labels = listed("--attr", metavar="A[,B]", help="Stored labels.")
 prefer = click.option("--prefer", metavar="lower|higher", help="Which end gets the best level.")
 binning = together(

@@ -28,6 +28,7 @@ def _given(arguments: dict[str, Any]) -> dict[str, Any]:
 @options.dataset
 @_following
 @click.option("--as", "name", metavar="NAME", help="Keep the labels as NAME and frame_NAME.")
+@options.ray
 @options.writes
 @options.as_json
 def progress(as_json: bool, **arguments: Any) -> None:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from curate.commands.workspace import open_workspace
-from curate.dataset import frames
 from curate.dataset.create import create_dataset
+from curate.dataset.frames import read_chosen
 from curate.dataset.layout import INDEX_COLUMNS, MAX_FPS
 from curate.dataset.locate import Source
-from curate.dataset.pictures import Size, films
+from curate.dataset.pictures import Size
 from curate.dataset.signals import column_widths, numeric_columns
 from curate.dataset.write import new_folder, require_free
 from curate.episode_list import EpisodeList, parse_episodes
@@ -39,7 +39,7 @@ def read_episodes(
     with open_workspace(dataset, videos=size is not None) as space:
         space.read()
         space.screen()
-        numeric, filmed = numeric_columns(space.dataset), films(space.dataset, space.rows)
+        numeric, filmed = numeric_columns(space.dataset), space.films
         for key in wanted:
             if key not in (known := [*numeric, *filmed]):
                 raise CurateError(
@@ -54,9 +54,7 @@ def read_episodes(
                 raise CurateError(f"The episodes changed after {name} was stored. Run `curate label --attr {name}`.")
         chosen = space.episodes if episodes is None else parse_episodes(episodes, space.rows.position)
         found: dict[int, Arrays] = {episode: {} for episode in sorted(chosen)}
-        for rows in frames.read_episodes(space.dataset, widths):
-            if rows.episode not in found:
-                continue
+        for rows in read_chosen(space.dataset, widths, space.rows, found):
             if not rows.in_order():
                 raise CurateError(f"The frames of episode {rows.episode} are out of order. Leave it out of episodes=.")
             for key in wanted or numeric:

@@ -1,12 +1,12 @@
 """What episodes look like over time: encoded camera frames or, without video, the state."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from curate.commands.takes import Episodes
 from curate.commands.workspace import Workspace
-from curate.dataset.frames import read_episodes
 from curate.errors import CurateError, Undefined
 from curate.feedback import track
 from curate.robot.channels import Channel, rows_of
@@ -34,10 +34,9 @@ class Features:
         if encoder and not self.cameras:
             raise CurateError("--encoder is for cameras, and the features come from the state. Leave it out.")
         self._state = [] if self.cameras else _state_channels(space)
-        self._raw = raw
-        self._turning = (
-            [] if raw or self.cameras else [n for n, arm in enumerate(space.robot.arms) if arm.has_orientation]
-        )
+        self._raw, self._space, self._work = raw, space, partial(self._of, space)  # workers are kept for the same work
+        arms = [] if raw or self.cameras else space.robot.arms
+        self._turning = [number for number, arm in enumerate(arms) if arm.has_orientation]
         turned = [c for n in self._turning for c in space.robot.arms[n].pose.orientation.channels]  # type: ignore[union-attr]
         self._plain = [channel for channel in self._state if channel not in turned]
 
@@ -53,12 +52,16 @@ class Features:
 
     def of(self, episodes: Episodes, title: str = "Encoding") -> Iterator[tuple[int, Sampled | str]]:
         """By position, in the order of storage: the features, or why there are none. Cameras stand side by side."""
-        found = self._seen(episodes) if self.cameras else self._sensed(episodes)
+        space = episodes.space
+        work = self._work if space is self._space else partial(self._of, space)
+        found = space.executor.over(work, episodes.in_order(), gpu=bool(self.cameras) and self.encoder.device != "cpu")
         return track(found, title, len(episodes.numbers), "ep")
 
-    def _seen(self, episodes: Episodes) -> Iterator[tuple[int, Sampled | str]]:
-        space, films = episodes.space, [episodes.films.get(camera, {}) for camera in self.cameras]
-        numbers = sorted(episodes.numbers, key=space.rows.position.__getitem__)
+    def _of(self, space: Workspace, numbers: Sequence[int]) -> Iterator[tuple[int, Sampled | str]]:
+        return self._seen(space, numbers) if self.cameras else self._sensed(space, numbers)
+
+    def _seen(self, space: Workspace, numbers: Sequence[int]) -> Iterator[tuple[int, Sampled | str]]:
+        films = [space.films.get(camera, {}) for camera in self.cameras]
         lacks = {e: camera for e in numbers for camera, own in zip(self.cameras, films, strict=True) if e not in own}
         encoded = self.encoder.sampled((own[e] for e in numbers if e not in lacks for own in films), space.dataset.fps)
         for number in numbers:
@@ -68,25 +71,19 @@ class Features:
             found = failure or Sampled(seen[0].frames, np.hstack([view.values for view in seen], dtype=np.float32))
             yield space.rows.position[number], found
 
-    def _sensed(self, episodes: Episodes) -> Iterator[tuple[int, Sampled | str]]:
-        space, wanted = episodes.space, set(episodes.numbers)
+    def _sensed(self, space: Workspace, numbers: Sequence[int]) -> Iterator[tuple[int, Sampled | str]]:
         own = {(channel.key, channel.position): channel for channel in space.robot.channels}
         if absent := [channel for channel in self._state if (channel.key, channel.position) not in own]:
             raise CurateError(f"{space.dataset.root} has no {absent[0]}, which the scored dataset has.")
         rows = rows_of(own[channel.key, channel.position] for channel in self._plain)
-        for position, frames in enumerate(read_episodes(space.dataset, space.robot.channels.widths)):
-            if frames.episode in wanted:
-                fewest = len(frames) if self._raw else FEWEST_STATES
-                chosen = sample_frames(len(frames), space.dataset.fps, STATES_PER_SECOND, fewest)
-                try:
-                    if fault := space.facts[position].fault:
-                        raise Undefined(fault)
-                    yield (
-                        position,
-                        Sampled(chosen, self._values(space, space.robot.channels.stack(frames)[:, chosen], rows)),
-                    )
-                except Undefined as reason:
-                    yield position, str(reason)
+        for position, frames in Episodes(space, numbers).frames():
+            fewest = len(frames) if self._raw else FEWEST_STATES
+            chosen = sample_frames(len(frames), space.dataset.fps, STATES_PER_SECOND, fewest)
+            matrix = space.robot.channels.stack(frames)[:, chosen]
+            try:
+                yield position, space.facts[position].fault or Sampled(chosen, self._values(space, matrix, rows))
+            except Undefined as reason:
+                yield position, str(reason)
 
     def _values(self, space: Workspace, matrix: np.ndarray, rows: list[int]) -> np.ndarray:
         """Rotations as matrices, since Euler angles wrap and quaternions flip their sign."""

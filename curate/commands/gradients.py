@@ -1,5 +1,6 @@
 """Setting up the model whose gradients are compared, and sketching episodes with it through the cache."""
 
+import copy
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ from curate.cache import cached
 from curate.commands.takes import Episodes
 from curate.dataset.take import Take
 from curate.errors import CurateError, Undefined
-from curate.extras import require_extra
+from curate.extras import choose_device, require_extra
 from curate.feedback import note, track
 from curate.influence.matching import Sketched
 from curate.influence.reference import STEPS, Inputs, reference_policy
@@ -37,7 +38,7 @@ class Recipe:
     cameras: Sequence[str] | None
     encoder: str | None
     seed: int
-    device: str
+    device: str | None
 
 
 def _thinned(episodes: Episodes, most: int) -> Episodes:
@@ -49,26 +50,47 @@ class Gradients:
     def __init__(self, recipe: Recipe, training: Episodes) -> None:
         """`training` are the episodes outside the anchor. Nothing here depends on any other."""
         self.recipe, self.training = recipe, training
-        self.model, default = self._model()
+        self.device = choose_device(recipe.device)
+        self.model, self._default_layers = self._model()
         self.model.eval()
         self.size = getattr(self.model, "batch_size", 16)
-        prefix = "policy." * (default != ["*"])
-        modules = choose_modules(
-            self.model, [prefix + layer for layer in recipe.layers] or default, bool(recipe.layers)
-        )
         usable = list(itertools.islice(self._usable(_thinned(training, WHITENING_EPISODES)), WHITENING_EPISODES))
         if not usable:
             raise CurateError(
                 "No episode outside the anchor can be read by the model. Check the videos with `curate inspect`."
             )
-        trial = self.model.batch(usable[0][0], np.sort(np.resize(usable[0][1][::-1], 3)))
-        self.sketcher = Sketcher(self.model, modules, trial, recipe.seed, complete=bool(recipe.layers))
+        self._trial = usable[0][0], np.sort(np.resize(usable[0][1][::-1], 3))
+        trial = self._set_up()
         # The trial's losses tell apart models whose weights agree but whose code or processors do not.
         losses = [f"{loss:.4g}" for loss in self.sketcher.losses(trial).tolist()]
         self._key: Any = VERSION, _digest(self.model), losses, recipe.layers, recipe.seed
         if not recipe.plain:
             self._key = self._key, [(take.key, frames.tolist()) for take, frames in usable]
             self.sketcher.restore(cached("whitening", self._key, lambda: self._whiten(usable)))
+
+    def _set_up(self) -> Any:
+        """Makes the sketcher, and returns the batch that it was tried on."""
+        recipe, default, trial = self.recipe, self._default_layers, self.model.batch(*self._trial)
+        patterns = ["policy." * (default != ["*"]) + layer for layer in recipe.layers] or default
+        modules = choose_modules(self.model, patterns, bool(recipe.layers))
+        self.sketcher = Sketcher(self.model, modules, trial, recipe.seed, complete=bool(recipe.layers))
+        return trial
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker gets the reference policy as trained here, and loads a checkpoint itself."""
+        model = self.model if self.model is self.recipe.policy else None
+        model = copy.deepcopy(self.model).cpu() if self.recipe.policy is None else model
+        return {**vars(self), "model": model, "sketcher": None, "_projections": self.sketcher.state()}
+
+    def _arrive(self) -> None:
+        """On a worker, before its first shard."""
+        self.device = choose_device(self.recipe.device)
+        if self.recipe.policy is None:
+            self.model.to(self.device)
+        elif self.model is None:
+            self.model = self._model()[0].eval()
+        self._set_up()
+        self.sketcher.restore(self._projections)  # type: ignore[attr-defined]
 
     def _model(self) -> tuple[Any, list[str]]:
         recipe = self.recipe
@@ -83,7 +105,7 @@ class Gradients:
         require_extra("lerobot", "lerobot", "datasets")
         from curate.influence.lerobot_policies import load_policy
 
-        adapter = load_policy(str(recipe.policy), recipe.draws, recipe.device)
+        adapter = load_policy(str(recipe.policy), recipe.draws, self.device)
         return adapter, list(adapter.layers)
 
     def _reference(self) -> Any:
@@ -105,7 +127,7 @@ class Gradients:
             return ((take, frames[:: len(frames) // TRAINING_FRAMES + 1]) for _, take, frames in chosen.takes(1, True))
 
         options = {"steps": recipe.steps or STEPS, "draws": recipe.draws, "seed": recipe.seed}
-        return reference_policy(inputs, example, samples, keys, device=recipe.device, **options)
+        return reference_policy(inputs, example, samples, keys, device=self.device, **options)
 
     def _usable(self, episodes: Episodes) -> Iterator[tuple[Take, np.ndarray]]:
         """A few frames of each, so that together they fill the batches for whitening."""
@@ -132,7 +154,7 @@ class Gradients:
     def key(self) -> tuple:
         return self._key, self.recipe.stride, self.recipe.draws
 
-    def sketches(self, episodes: Episodes, title: str, again: bool = False) -> Iterator[tuple[int, Sketched | str]]:
+    def sketches(self, episodes: Episodes, again: bool = False) -> Iterator[tuple[int, Sketched | str]]:
         """By position: the sketches, or why there are none. `again` takes other, independent draws."""
 
         def compute(take: Take, frames: np.ndarray) -> np.ndarray:
@@ -142,8 +164,9 @@ class Gradients:
                 raise Undefined("its gradients are not finite")
             return vectors.numpy()
 
-        takes = episodes.takes(self.recipe.stride, self.recipe.plain)
-        for position, take, frames in track(takes, title, len(episodes.numbers), "ep"):
+        if self.sketcher is None:
+            self._arrive()
+        for position, take, frames in episodes.takes(self.recipe.stride, self.recipe.plain):
             try:
                 key = self._key, take.key, frames.tolist(), again
                 vectors = torch.from_numpy(cached("sketches", key, lambda: compute(take, frames)))  # noqa: B023
@@ -151,7 +174,7 @@ class Gradients:
                 yield position, str(reason)
                 continue
             content = episodes.ids_of(take.index)
-            yield position, Sketched(content, take.index, take.task, frames, vectors.to(self.recipe.device).float())
+            yield position, Sketched(content, take.index, take.task, frames, vectors.to(self.device).float())
 
 
 def _digest(model: torch.nn.Module) -> str:

@@ -12,7 +12,7 @@ from curate.dataset.footage import video_files
 from curate.dataset.locate import Source
 from curate.episode_list import EpisodeList, format_episodes, parse_episodes
 from curate.errors import CurateError, require_choice
-from curate.extras import choose_device, require_extra
+from curate.extras import require_extra
 from curate.feedback import counted, note
 from curate.labels.label import INFLUENCE, require_relative_writable
 
@@ -40,6 +40,7 @@ def score_influence(
     device: str | None = None,
     explain: EpisodeList | None = None,
     name: str = INFLUENCE,
+    ray: str | None = None,
     dry_run: bool = False,
     output: Source | None = None,
 ) -> Results:
@@ -50,8 +51,6 @@ def score_influence(
     weakest moments of the episodes in `explain`, which writes nothing.
     """
     require_extra("torch", "torch")
-    # Beside other work, spinning threads make torch ten times slower.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from curate.commands.gradients import Gradients, Recipe
     from curate.commands.influence_labels import Scores
     from curate.influence.matching import MATCHES, METHODS
@@ -75,7 +74,7 @@ def score_influence(
     seen = None if cameras is None else [camera for camera in listed(cameras) if camera != "none"]
 
     with (
-        open_workspace(dataset, dry_run or explain is not None, output, videos=seen != []) as space,
+        open_workspace(dataset, dry_run or explain is not None, output, videos=seen != [], ray=ray) as space,
         _restoring(policy),
     ):
         require_relative_writable(name, INFLUENCE, INFLUENCE, space.dataset.features)
@@ -95,7 +94,9 @@ def score_influence(
 
         stride = stride or max(1, round(space.dataset.fps / SAMPLES_A_SECOND[policy is not None]))
         draws = draws or DRAWS[policy is not None]
-        plain, device = method == "qoq", choose_device(device)
+        plain = method == "qoq"
+        if isinstance(policy, str | os.PathLike) and os.path.exists(policy):
+            policy = os.path.abspath(policy)  # workers have another current folder
         recipe = Recipe(policy, listed(layers), plain, stride, draws, steps, seen, encoder, seed, device)
         gradients = Gradients(recipe, Episodes(space, set(space.episodes) - set(trusted)))
         scores = Scores(space, gradients, anchors, avoided, trusted, method, match)

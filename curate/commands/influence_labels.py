@@ -1,6 +1,8 @@
 """Matching every episode against the anchor, and turning that into labels, a sanity check and explanations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,8 @@ from curate.commands.gradients import Gradients
 from curate.commands.takes import Episodes
 from curate.commands.workspace import Workspace
 from curate.errors import CurateError
-from curate.feedback import counted, note
+from curate.executor import Executor
+from curate.feedback import counted, note, track
 from curate.influence.matching import Match, Sketched, centring, match
 from curate.influence.moments import remember, weakest
 from curate.labels.label import INFLUENCE, Label, frames_name, run_numbers
@@ -21,6 +24,31 @@ REDRAWN = 40  # episodes that are scored a second time, with other draws
 UNRELIABLE = 0.5  # rank correlation between the two
 APART, DRIFT = "distance from an anchor in the recording", 0.5  # and the rank correlation that is worth a note
 FLAT = 1e-4  # spread of the scores
+
+
+@dataclass
+class _Matching:
+    """The work on a shard of episodes: by position, the frames measured and their match, or why there is none."""
+
+    space: Workspace
+    gradients: Gradients
+    panels: tuple[list[Sketched], list[Sketched]]
+    method: str
+    how: str
+    again: bool
+
+    def __call__(self, numbers: Sequence[int]) -> Iterator[tuple[int, tuple[np.ndarray, Match] | str]]:
+        for position, own in self.gradients.sketches(Episodes(self.space, numbers), self.again):
+            if isinstance(own, str):
+                yield position, own
+            else:
+                found = match(own, *self._on_device, self.method, self.how)
+                yield position, (own.frames, found) if found else "it is the only anchor"
+
+    @cached_property
+    def _on_device(self) -> tuple[list[Sketched], list[Sketched]]:
+        anchors, avoided = ([each.to(self.gradients.device) for each in panel] for panel in self.panels)
+        return anchors, avoided
 
 
 class Scores:
@@ -58,19 +86,19 @@ class Scores:
         anchors, avoided = (self._panel(panel, again) for panel in self._panels)
         if not anchors:
             raise CurateError("None of the anchor's episodes can be used. `curate inspect` shows their faults.")
-        found = {}
-        for position, sketched in self._gradients.sketches(episodes, "Checking" if again else "Matching", again):
-            result = None if isinstance(sketched, str) else match(sketched, anchors, avoided, self._method, self._how)
-            if result and isinstance(sketched, Sketched):
-                found[position] = sketched.frames, result
+        found, executor = {}, Executor() if again else self.space.executor
+        work = _Matching(self.space, self._gradients, (anchors, avoided), self._method, self._how, again)
+        results = executor.over(work, episodes.in_order(), gpu=self._gradients.recipe.device != "cpu")
+        for position, result in track(results, "Checking" if again else "Matching", len(episodes.numbers), "ep"):
+            if isinstance(result, str):
+                self.reasons[self.space.episodes[position]] = result
             else:
-                self.reasons[self.space.episodes[position]] = (
-                    sketched if isinstance(sketched, str) else "it is the only anchor"
-                )
+                found[position] = result
         return found
 
     def _panel(self, panel: Episodes, again: bool) -> list[Sketched]:
-        found = [each for _, each in self._gradients.sketches(panel, "Sketching", again)] if panel.numbers else []
+        sketches = track(self._gradients.sketches(panel, again), "Sketching", len(panel.numbers), "ep")
+        found = [each.to("cpu") if isinstance(each, Sketched) else each for _, each in sketches]
         usable = [sketched for sketched in found if isinstance(sketched, Sketched)]
         if len(usable) < len(panel.numbers) and not again:
             why = next((reason for reason in found if isinstance(reason, str)), "it holds a bad reading")

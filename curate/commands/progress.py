@@ -32,6 +32,7 @@ def score_progress(
     encoder: str | None = None,
     device: str | None = None,
     name: str = COMPLETION,
+    ray: str | None = None,
     dry_run: bool = False,
     output: Source | None = None,
 ) -> Results:
@@ -43,7 +44,7 @@ def score_progress(
     """
     from curate.commands.courses import Courses
 
-    with open_workspace(dataset, dry_run, output, videos=wants_video(cameras)) as space:
+    with open_workspace(dataset, dry_run, output, videos=wants_video(cameras), ray=ray) as space:
         require_relative_writable(name, COMPLETION, PROGRESS, space.dataset.features)
         space.read()
         space.screen()

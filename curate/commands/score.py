@@ -27,6 +27,7 @@ def score(
     prefer: str | None = None,
     by: str | None = None,
     name: str | None = None,
+    ray: str | None = None,
     dry_run: bool = False,
     output: Source | None = None,
     **robot: Unpack[RobotOptions],
@@ -40,7 +41,7 @@ def score(
     if name is not None and len(asked) > 1:
         raise CurateError("--as names one label. Give it a single attribute.")
     videos = any(scorer.watch for scorer in asked)
-    with open_workspace(dataset, dry_run, output, robot, videos) as space:
+    with open_workspace(dataset, dry_run, output, robot, videos, ray) as space:
         if attr == "all" and not nothing_to_watch(space.dataset):
             note("--attr all leaves out the videos, which take longer. Score them with --attr video.")
         scorings = []

@@ -1,8 +1,9 @@
 """Running one scorer over the episodes of a survey."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from curate.dataset.frames import Frames
 from curate.dataset.layout import Dataset
 from curate.dataset.signals import numeric_columns
 from curate.errors import CurateError, Undefined, require_choice
+from curate.executor import Executor
 from curate.labels.label import Label
 from curate.labels.levels import Binning
 from curate.robot.episode import Episode
@@ -33,6 +35,17 @@ def obstacle(scorer: Scorer, robot: Robot, dataset: Dataset) -> str | None:
         if need not in NEEDS and need not in numeric_columns(dataset):
             return f"it needs {need!r}, which is neither a numeric column nor one of {', '.join(NEEDS)}"
     return None
+
+
+class _Measured(NamedTuple):
+    result: Any  # None if there is none
+    reason: str | None = None
+
+
+def _numbers(result: Any) -> float | dict[str, float]:
+    if not isinstance(result, dict):
+        return float(result)
+    return {str(part): float(f"{value:.7g}") for part, value in result.items() if np.isfinite(value)}
 
 
 @dataclass
@@ -73,46 +86,60 @@ class Scoring:
     def columns(self) -> list[str]:
         return [need for need in self.scorer.needs if need not in NEEDS]
 
-    def __call__(
+    def measure(
         self, frames: Frames, motion: Motion | None, span: slice, video: Mapping[str, np.ndarray] | None = None
-    ) -> None:
-        value: Any = np.full(len(frames), np.nan, np.float32) if self.window else np.nan
+    ) -> _Measured:
         rows = span if self.span == "active" else slice(0, len(frames))
+        values = np.full(len(frames), np.nan, np.float32) if self.window else None
         try:
-            if motion and self.window:
-                self._fill_windows(value, motion, rows, self.window)
-            elif motion and self.scorer.compare:
-                self._summaries[frames.episode] = self.scorer(Episode(motion, rows, self.tilt_axis))
+            if motion and self.window and values is not None:
+                self._fill_windows(values, motion, rows, self.window)
             elif motion:
-                value = self._number(frames.episode, self.scorer(Episode(motion, rows, self.tilt_axis, video)))
+                result = self.scorer(Episode(motion, rows, self.tilt_axis, video))
+                return _Measured(result if self.scorer.compare else _numbers(result))
         except Undefined as reason:
-            self._reasons[frames.episode] = str(reason)
+            return _Measured(values, str(reason))
         except Exception as error:
             raise CurateError(
                 f"The scorer {self.scorer.name} failed on episode {frames.episode}: {error!r}. It must return "
                 "one number or raise curate.Undefined, and list what it reads in `needs`."
             ) from error
-        self._values[frames.episode] = value
+        return _Measured(values)
+
+    def keep(self, episode: int, measured: _Measured) -> None:
+        self.skip(episode, measured.reason)
+        if measured.result is not None and self.scorer.compare:
+            self._summaries[episode] = measured.result
+        elif measured.result is not None:
+            self._values[episode] = self._number(episode, measured.result)
+
+    def definition(self) -> tuple:
+        return self.scorer, self.scorer.source_stamp, self.span, self.tilt_axis, self.window
+
+    def __call__(
+        self, frames: Frames, motion: Motion | None, span: slice, video: Mapping[str, np.ndarray] | None = None
+    ) -> None:
+        self.keep(frames.episode, self.measure(frames, motion, span, video))
 
     def skip(self, episode: int, reason: str | None = None) -> None:
         self._values[episode] = np.nan
         if reason:
             self._reasons[episode] = reason
 
-    def _number(self, episode: int, result: Any) -> float:
+    def _number(self, episode: int, result: Any) -> Any:
+        """Of several parts, the worst."""
         if not isinstance(result, dict):
-            return float(result)
-        parts = {str(part): float(f"{value:.7g}") for part, value in result.items() if np.isfinite(value)}
-        if parts:
-            self._parts[episode] = parts
-        return (max if self.scorer.prefer == "lower" else min)(parts.values(), default=np.nan)
+            return result
+        if result:
+            self._parts[episode] = result
+        return (max if self.scorer.prefer == "lower" else min)(result.values(), default=np.nan)
 
     def _compare(self) -> None:
         assert self.scorer.compare
         summaries, self._summaries = self._summaries, {}  # they may be large
         try:
             results = self.scorer.compare(dict(summaries)) if summaries else {}
-            self._values |= {episode: self._number(episode, results.get(episode, np.nan)) for episode in summaries}
+            self._values |= {e: self._number(e, _numbers(results.get(e, np.nan))) for e in summaries}
         except Exception as error:
             raise CurateError(
                 f"The compare function of {self.scorer.name} failed: {error!r}. It must return a dict from episode "
@@ -159,15 +186,23 @@ class Watching:
     scorings: Sequence[Scoring]
     footage: Footage
     episodes: list[int]  # in the order of storage
+    executor: Executor
 
     def __post_init__(self) -> None:
         self._wanted = set(self.episodes)
-        self._seen: Iterator = self.footage.watch({scoring.scorer for scoring in self.scorings}, self.episodes)
+        self._scorers = list(dict.fromkeys(scoring.scorer for scoring in self.scorings))
+        work = partial(self.footage.watch, self._scorers)
+        self._seen = iter(self.executor.over(work, self.episodes, inputs=self._definition))
+
+    def _definition(self) -> tuple:
+        return [scoring.definition() for scoring in self.scorings], self.footage.stamps()
 
     def __call__(self, frames: Frames, motion: Motion | None, span: slice) -> None:
         seen = next(self._seen) if frames.episode in self._wanted else None
+        if self.episodes and frames.episode == self.episodes[-1]:
+            next(self._seen, None)  # lets the executor finish
         for scoring in self.scorings:
-            if isinstance(seen, dict):
-                scoring(frames, motion, span, seen[scoring.scorer])
+            if isinstance(seen, list):
+                scoring(frames, motion, span, seen[self._scorers.index(scoring.scorer)])
             else:
                 scoring.skip(frames.episode, seen)

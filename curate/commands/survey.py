@@ -1,18 +1,21 @@
 """One pass over the frames, which gathers all that a command needs to know of each episode."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
 from curate.dataset.columns import Rows
 from curate.dataset.digests import Digests, identity_keys
-from curate.dataset.frames import Frames, read_episodes
+from curate.dataset.frames import Frames, read_episodes, stored_twice, whole_runs
 from curate.dataset.layout import Dataset
 from curate.dataset.signals import SignalColumn, column_widths, numeric_columns, success_column
 from curate.dataset.tasks import pointer_columns, task_numbers, task_of
 from curate.errors import Undefined
+from curate.executor import Executor
 from curate.feedback import track
 from curate.labels.aborted import WAYPOINTS
 from curate.labels.screening import Facts
@@ -22,6 +25,15 @@ from curate.robot.reading import Robot
 
 # Called for every episode with its frames, and with its motion and active span unless it is unusable.
 Visitor = Callable[[Frames, Motion | None, slice], None]
+
+
+class Measure(Protocol):
+    """A visitor in two halves, of which the first may run on another machine."""
+
+    def measure(self, frames: Frames, motion: Motion | None, span: slice) -> Any: ...
+    def keep(self, episode: int, measured: Any) -> None: ...
+    def definition(self) -> Any:
+        """All that `measure` depends on, beside the episode."""
 
 
 @dataclass
@@ -40,29 +52,51 @@ def survey(
     robot: Robot,
     inputs: Collection[str],
     extra: Mapping[str, int],
-    visitors: Iterable[Visitor],
+    measures: Sequence[Measure],
+    visitors: Sequence[Visitor],
+    executor: Executor,
 ) -> Survey:
-    """Beside the robot's own columns, `inputs` are read for scorers and `extra` for the visitors."""
+    """Beside the robot's own columns, `inputs` are read for scorers and `extra` for the others."""
     success, extractor, numeric = success_column(dataset), Extractor(robot), numeric_columns(dataset)
     inputs = [key for key in numeric if key in {*inputs, *(c.key for c in robot.in_use), success, "timestamp"}]
     instructions = [key for key, instructs in pointer_columns(dataset).items() if instructs]
     widths = {**robot.channels.widths, **dict.fromkeys(["timestamp", *instructions], 1), **extra}
     widths |= column_widths(dataset, [key for key in inputs if key not in widths])
     total, digests = dataset.info.get("total_episodes"), Digests({*inputs, *identity_keys(columns)})
-    episodes, lengths, facts = [], [], []
-    with np.errstate(all="ignore"):  # a score that is not finite becomes undefined
-        for frames in track(read_episodes(dataset, widths), "Reading", total if isinstance(total, int) else None, "ep"):
+
+    def examine(runs: Sequence[Sequence[Path]]) -> Iterator[tuple]:
+        for frames in read_episodes(dataset, widths, itertools.chain(*runs)):
             numbers = task_numbers(frames, instructions)
             fact = Facts(task_of(dataset, frames, numbers), numbers)
-            motion, span = _examine(frames, extractor, frames.columns.get(success or ""), fact)
-            for visit in visitors:
-                visit(frames, motion, span)
-            episodes.append(frames.episode)
-            lengths.append(len(frames))
-            digests.add(frames)
-            facts.append(fact)
+            with np.errstate(all="ignore"):  # a score that is not finite becomes undefined
+                motion, span = _examine(frames, extractor, frames.columns.get(success or ""), fact)
+                for visit in visitors:
+                    visit(frames, motion, span)
+                measured = [each.measure(frames, motion, span) for each in measures]
+            yield frames.episode, frames.file, len(frames), fact, digests.of(frames), measured
+
+    def definition() -> tuple:
+        return dataset.stamps, robot.options, widths, [each.definition() for each in measures]
+
+    if executor.remote and not visitors:
+        examined = executor.over(examine, whole_runs(dataset), inputs=definition)
+    else:
+        examined = examine([dataset.data_files])
+    files: dict[int, Path] = {}
+    lengths, facts = [], []
+    for episode, file, length, fact, own, measured in track(
+        examined, "Reading", total if isinstance(total, int) else None, "ep"
+    ):
+        if episode in files:
+            raise stored_twice(episode, files[episode], file)
+        files[episode] = file
+        lengths.append(length)
+        facts.append(fact)
+        digests.keep(own)
+        for each, value in zip(measures, measured, strict=True):
+            each.keep(episode, value)
     dataset.require_unchanged()
-    rows = Rows(np.array(episodes), np.array(lengths))
+    rows = Rows(np.array(list(files)), np.array(lengths))
     return Survey(rows, facts, digests.combine(identity_keys(columns)), digests, sorted(inputs), success)
 
 
@@ -101,13 +135,25 @@ class StoredColumns:
         self.widths = dict.fromkeys([*per_episode, *per_frame], 1)
         self._parts: dict[str, list[Any]] = {key: [] for key in self.widths}
 
-    def __call__(self, frames: Frames, motion: Motion | None, span: slice) -> None:
-        for key, parts in self._parts.items():
+    def measure(self, frames: Frames, motion: Motion | None, span: slice) -> list[Any]:
+        found: list[Any] = []
+        for key in self._parts:
             column = frames.columns.get(key)
             if key in self.per_frame:
-                parts.append(np.full(len(frames), np.nan, np.float32) if column is None else column[:, 0].astype("f4"))
+                found.append(np.full(len(frames), np.nan, np.float32) if column is None else column[:, 0].astype("f4"))
             else:
-                parts.append(np.nan if column is None else column[0, 0])
+                found.append(np.nan if column is None else column[0, 0])
+        return found
+
+    def keep(self, episode: int, measured: list[Any]) -> None:
+        for parts, value in zip(self._parts.values(), measured, strict=True):
+            parts.append(value)
+
+    def definition(self) -> list[str]:
+        return list(self._parts)
+
+    def __call__(self, frames: Frames, motion: Motion | None, span: slice) -> None:
+        self.keep(frames.episode, self.measure(frames, motion, span))
 
     def values(self, key: str) -> np.ndarray:
         return np.concatenate(self._parts[key]) if key in self.per_frame else np.array(self._parts[key], dtype=float)

@@ -12,9 +12,9 @@ from curate.commands.carrying import former_ids
 from curate.commands.panel import members
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.digests import Digests
-from curate.dataset.frames import read_episodes
+from curate.dataset.frames import Frames, read_chosen
 from curate.dataset.locate import Source
-from curate.dataset.pictures import Film, films
+from curate.dataset.pictures import Film
 from curate.dataset.take import Take
 from curate.episode_list import EpisodeList, parse_episodes
 from curate.errors import CurateError, did_you_mean
@@ -46,9 +46,19 @@ class Episodes:
         """A trimmed copy is still the same episode."""
         return {self.space.identities.ids[number], *former_ids(self.space, number)}
 
-    @cached_property
+    @property
     def films(self) -> dict[str, dict[int, Film]]:
-        return films(self.space.dataset, self.space.rows)
+        return self.space.films
+
+    def in_order(self) -> list[int]:
+        """Of storage."""
+        return sorted(self.numbers, key=self.space.rows.position.__getitem__)
+
+    def frames(self) -> Iterator[tuple[int, Frames]]:
+        """Each one's position, and its state and action."""
+        space = self.space
+        found = read_chosen(space.dataset, space.robot.channels.widths, space.rows, self.numbers)
+        return ((space.rows.position[frames.episode], frames) for frames in found)
 
     def cameras(self) -> list[str]:
         """Those that filmed most of the episodes."""
@@ -72,11 +82,10 @@ class Episodes:
 
     def takes(self, stride: int, whole: bool) -> Iterator[tuple[int, Take, np.ndarray]]:
         """Each sound episode's position and content, and the frames to measure: all, or the active span's."""
-        space, wanted = self.space, set(self.numbers)
-        widths = space.robot.channels.widths
-        for position, frames in enumerate(read_episodes(space.dataset, widths)):
+        space, widths = self.space, self.space.robot.channels.widths
+        for position, frames in self.frames():
             fact = space.facts[position]
-            if frames.episode in wanted and not fact.fault:
+            if not fact.fault:
                 (digests := Digests(widths)).add(frames)
                 seen = {key: found[frames.episode] for key, found in self.films.items() if frames.episode in found}
                 texts = [space.dataset.tasks.get(number) for number in fact.task_numbers]

@@ -10,21 +10,19 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from curate.dataset.columns import Rows
-from curate.dataset.files import reading
+from curate.dataset.files import reading, stamp
 from curate.dataset.hub.record import partial_source
 from curate.dataset.layout import Dataset
-from curate.dataset.pictures import Film, films
+from curate.dataset.pictures import Film
 from curate.errors import CurateError, Undefined
-from curate.executor import in_threads
+from curate.executor import cores, in_threads
 from curate.scorers.registry import Scorer
 
 PICTURE_SIZE = (256, 192)
 PICTURES_AT_ONCE = 16
-MOST_THREADS = 16
 SAMPLED_BYTES = 4096
 
-Seen = dict[Scorer, dict[str, np.ndarray]]  # for each scorer, its rows by camera
+Seen = list[dict[str, np.ndarray]]  # for each scorer in turn, its rows by camera
 Digests = dict[str, str]  # of one camera's films, by episode
 
 
@@ -52,10 +50,11 @@ def nothing_to_watch(dataset: Dataset) -> str | None:
 class Footage:
     """The films of every colour camera that has any."""
 
-    def __init__(self, dataset: Dataset, rows: Rows, original: "Footage | None" = None) -> None:
+    def __init__(
+        self, dataset: Dataset, found: Mapping[str, dict[int, Film]], original: "Footage | None" = None
+    ) -> None:
         """A staged revision of a dataset holds only the new videos. The `original` has the rest."""
-        cameras = colour_cameras(dataset)
-        found = films(dataset, rows) if cameras else {}
+        cameras, found = colour_cameras(dataset), dict(found)
         for camera, own in original.films.items() if original else ():
             found[camera] = own | found[camera]
         self.films: dict[str, dict[int, Film]] = {camera: found[camera] for camera in cameras if found[camera]}
@@ -78,14 +77,18 @@ class Footage:
             for camera, own in self.films.items()
         }
 
+    def stamps(self) -> list[tuple]:
+        own = cache(stamp)
+        return [(str(f.path), own(f.path), f.start, f.length) for films in self.films.values() for f in films.values()]
+
     def watch(self, scorers: Collection[Scorer], episodes: Iterable[int]) -> Iterator[Seen | str]:
         """For each episode in turn, what the scorers saw, or why they could not. Some are decoded ahead."""
-        return in_threads(partial(self._watch_episode, scorers), episodes, min(MOST_THREADS, os.cpu_count() or 1))
+        return in_threads(partial(self._watch_episode, scorers), episodes, cores())
 
     def _watch_episode(self, scorers: Collection[Scorer], episode: int) -> Seen | str:
         if reason := self.lacking(episode):
             return reason
-        seen: Seen = {scorer: {} for scorer in scorers}
+        seen: dict[Scorer, dict[str, np.ndarray]] = {scorer: {} for scorer in scorers}
         for camera, own in self.films.items():
             pictures = own[episode].stream(np.arange(own[episode].length), PICTURE_SIZE)
             parts: dict[Scorer, list[np.ndarray]] = {scorer: [] for scorer in scorers}
@@ -99,7 +102,7 @@ class Footage:
                 return str(failure)
             for scorer, rows in parts.items():
                 seen[scorer][camera] = np.concatenate(rows)
-        return seen
+        return list(seen.values())
 
 
 def _measure(scorer: Scorer, pictures: np.ndarray, episode: int) -> np.ndarray:

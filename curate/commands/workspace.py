@@ -12,16 +12,18 @@ import numpy as np
 
 from curate.commands.scoring import OTHERS, Scoring, Watching, depends_on, obstacle
 from curate.commands.staleness import Staleness
-from curate.commands.survey import StoredColumns, Survey, Visitor, survey
+from curate.commands.survey import Measure, StoredColumns, Survey, Visitor, survey
 from curate.commands.watching import Footage
 from curate.dataset.layout import MANIFEST, Dataset, read_info
 from curate.dataset.locate import Source, locate, require_editable, with_videos
+from curate.dataset.pictures import Film, films
 from curate.dataset.signals import find_signal_columns
 from curate.dataset.tasks import Retasking
 from curate.dataset.transaction import locked, settle
 from curate.dataset.write import Edit, require_free, write_copy, write_in_place
 from curate.episode_list import parse_episodes
 from curate.errors import CurateError, did_you_mean
+from curate.executor import Executor, open_executor
 from curate.feedback import counted, note
 from curate.labels.identity import Identities
 from curate.labels.label import (
@@ -53,6 +55,7 @@ def open_workspace(
     output: Source | None = None,
     options: Mapping[str, Any] | None = None,
     videos: bool = False,
+    ray: str | None = None,
 ) -> Iterator["Workspace"]:
     """Holds the lock throughout if the dataset is to be written in place, so that a second writer waits its turn."""
     target = None if dry_run or output is None else Path(os.path.expanduser(output))
@@ -66,7 +69,9 @@ def open_workspace(
             read_info(root)
             require_editable(root)
             stack.enter_context(locked(root))
-        yield Workspace(Dataset(root), dry_run, target, options or {})
+        space = Workspace(Dataset(root), dry_run, target, options or {})
+        space.executor = stack.enter_context(open_executor(ray))
+        yield space
 
 
 class Workspace:
@@ -81,14 +86,23 @@ class Workspace:
         self.labels: dict[str, Label] = {}
         self._changed: set[str] = set()
         self.original: Workspace | None = None  # of which this is a staged revision
+        self.executor = Executor()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For workers, which need the episodes but not their labels."""
+        return {**vars(self), "labels": {}, "_stale": None}
 
     @cached_property
     def robot(self) -> Robot:
         return Robot(self.dataset, self._columns, self.manifest.robot)
 
     @cached_property
+    def films(self) -> dict[str, dict[int, Film]]:
+        return films(self.dataset, self.rows)
+
+    @cached_property
     def footage(self) -> Footage:
-        return Footage(self.dataset, self.rows, self.original.footage if self.original else None)
+        return Footage(self.dataset, self.films, self.original.footage if self.original else None)
 
     def read(
         self,
@@ -100,7 +114,7 @@ class Workspace:
         features = self.dataset.features
         keys = {key: is_per_frame(features, name) for name in self.producers for key in stored_keys(features, name)}
         stored = StoredColumns([key for key in keys if not keys[key]], [key for key in keys if keys[key]])
-        self.survey = self._survey(scorings, [stored, *visitors], {**stored.widths, **(widths or {})})
+        self.survey = self._survey(scorings, [stored], visitors, {**stored.widths, **(widths or {})})
         self.rows, self.facts = self.survey.rows, self.survey.facts
         self.episodes: list[int] = self.rows.episodes.tolist()
         self.identities = Identities(dict(zip(self.episodes, self.survey.ids, strict=True)))
@@ -113,15 +127,23 @@ class Workspace:
         self._keep(scorings, self._everywhere)
         self._compare_again()
 
-    def _survey(self, scorings: Sequence[Scoring], visitors: Sequence[Visitor], widths: Mapping[str, int]) -> Survey:
+    def _survey(
+        self,
+        scorings: Sequence[Scoring],
+        measures: Sequence[Measure],
+        visitors: Sequence[Visitor],
+        widths: Mapping[str, int],
+    ) -> Survey:
         inputs = {*self.manifest.input_columns, *(key for scoring in scorings for key in scoring.columns)}
         blind = [scoring for scoring in scorings if not scoring.scorer.watch]
-        return survey(self.dataset, self._columns, self.robot, inputs, widths, [*blind, *visitors])
+        executor = self.executor if blind else Executor()  # mere reading is not worth starting workers for
+        return survey(self.dataset, self._columns, self.robot, inputs, widths, [*blind, *measures], visitors, executor)
 
     def _keep(self, scorings: Sequence[Scoring], watched: np.ndarray) -> None:
         """After their survey. Those that need video run now, on the `watched` episodes; the rest keep their values."""
         if watching := [scoring for scoring in scorings if scoring.scorer.watch]:
-            self._survey(watching, [Watching(watching, self.footage, self.rows.episodes[watched].tolist())], {})
+            watcher = Watching(watching, self.footage, self.rows.episodes[watched].tolist(), self.executor)
+            self._survey(watching, (), [watcher], {})
         for scoring in scorings:
             label = scoring.label(self.robot)
             if scoring.scorer.watch and not watched.all():
@@ -281,7 +303,7 @@ class Workspace:
             self.put(label)
             note(f"{label.name} is now undefined on {counted(lost.sum(), 'episode')}. Score it again.")
         if scorings:
-            self._survey(scorings, (), {})
+            self._survey(scorings, (), (), {})
             self._keep(
                 scorings, np.any([affected, *(self._stale.replaced.get(s.name, affected) for s in scorings)], axis=0)
             )

@@ -20,14 +20,20 @@ class Digests:
     """Of the values as float32, which survive renumbering, merging and conversion."""
 
     def __init__(self, keys: Iterable[str]) -> None:
-        self._by_key: dict[str, list[bytes]] = {key: [] for key in keys}
+        self._by_key: dict[str, list[bytes]] = {key: [] for key in sorted(keys)}
         self._count = 0
 
-    def add(self, frames: Frames) -> None:
+    def of(self, frames: Frames) -> list[bytes]:
+        columns = (np.ascontiguousarray(frames.columns.get(key, ()), dtype="<f4") for key in self._by_key)
+        return [xxhash.xxh3_64_digest(values.data) for values in columns]
+
+    def keep(self, own: list[bytes]) -> None:
         self._count += 1
-        for key, digests in self._by_key.items():
-            values = np.ascontiguousarray(frames.columns.get(key, ()), dtype="<f4")
-            digests.append(xxhash.xxh3_64_digest(values.data))
+        for digests, digest in zip(self._by_key.values(), own, strict=True):
+            digests.append(digest)
+
+    def add(self, frames: Frames) -> None:
+        self.keep(self.of(frames))
 
     def combine(self, keys: Iterable[str], *numbers: float) -> list[str]:
         """For each episode, one hash of those columns, in the order of their keys, and of the numbers."""

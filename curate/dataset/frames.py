@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from curate.dataset.arrays import is_numeric, to_matrix
+from curate.dataset.columns import Rows
 from curate.dataset.files import reading
 from curate.dataset.footage import numbers_in_name
 from curate.dataset.layout import Dataset
@@ -45,20 +46,63 @@ class Frames:
         return numbers is None or np.count_nonzero(numbers[1:] > numbers[:-1]) == len(numbers) - 1
 
 
-def read_episodes(dataset: Dataset, widths: Mapping[str, int]) -> Iterator[Frames]:
+def read_episodes(dataset: Dataset, widths: Mapping[str, int], files: Iterable[Path] | None = None) -> Iterator[Frames]:
     """Every episode, in the order of storage. The rows' own episode_index is trusted over the metadata."""
-    batches = (batch for path in dataset.data_files for batch in _read_pieces(dataset, path, widths, BATCH_ROWS))
+    paths = dataset.data_files if files is None else files
+    return _joined(batch for path in paths for batch in _read_pieces(dataset, path, widths, BATCH_ROWS))
+
+
+def read_chosen(dataset: Dataset, widths: Mapping[str, int], rows: Rows, chosen: Iterable[int]) -> Iterator[Frames]:
+    """Only those episodes, from only the row groups that hold them."""
+    wanted = set(chosen)
+    positions = np.sort([rows.position[episode] for episode in wanted]).astype(int)
+    starts, stops = rows.offsets[positions], rows.offsets[positions + 1]
+
+    def needed(bounds: np.ndarray) -> list[int]:
+        return np.flatnonzero(
+            np.searchsorted(starts, bounds[1:]) > np.searchsorted(stops, bounds[:-1], "right")
+        ).tolist()
+
+    def batches() -> Iterator[list[Frames]]:
+        for number in needed(dataset.file_starts):
+            footer = dataset.open_parquet(path := dataset.data_files[number]).metadata
+            sizes = [footer.row_group(index).num_rows for index in range(footer.num_row_groups)]
+            groups = needed(np.cumsum([dataset.file_starts[number], *sizes]))
+            for run in np.split(groups, np.flatnonzero(np.diff(groups) > 1) + 1) if groups else ():
+                for batch in _read_pieces(dataset, path, widths, BATCH_ROWS, run.tolist()):
+                    yield [piece for piece in batch if piece.episode in wanted]
+
+    return _joined(batches())
+
+
+def whole_runs(dataset: Dataset) -> list[tuple[Path, ...]]:
+    """The data files, joined wherever an episode goes on in the next."""
+    runs: list[tuple[Path, ...]] = []
+    before = -1
+    for path in dataset.data_files:
+        last = dataset.open_parquet(path).num_row_groups - 1
+        ends = (_read_pieces(dataset, path, {}, BATCH_ROWS, [group]) for group in {0: 0, last: 0} if last >= 0)
+        episodes = [piece.episode for batches in ends for batch in batches for piece in batch] or [before]
+        runs.append((*runs.pop(), path) if runs and episodes[0] == before else (path,))
+        before = episodes[-1]
+    return runs
+
+
+def stored_twice(episode: int, *places: Path) -> CurateError:
+    return CurateError(
+        f"Episode {episode} is stored in two places, in {' and '.join(map(str, dict.fromkeys(places)))}. "
+        "Move stray copies out of data/, or sort the rows by episode."
+    )
+
+
+def _joined(batches: Iterable[list[Frames]]) -> Iterator[Frames]:
     pieces = itertools.chain.from_iterable(read_ahead(batches))
     seen: dict[int, Path] = {}
     for episode, run in itertools.groupby(pieces, lambda piece: piece.episode):
         parts = list(run)
         frames = _join(parts)
         if episode in seen or (frames.file != parts[-1].file and not frames.in_order()):
-            places = " and ".join(map(str, dict.fromkeys([seen.get(episode, frames.file), parts[-1].file])))
-            raise CurateError(
-                f"Episode {episode} is stored in two places, in {places}. Move stray copies out of data/, "
-                "or sort the rows by episode."
-            )
+            raise stored_twice(episode, seen.get(episode, frames.file), parts[-1].file)
         seen[episode] = frames.file
         yield frames
 
@@ -71,7 +115,7 @@ def read_sample(dataset: Dataset, widths: Mapping[str, int]) -> list[Frames]:
         groups = _spread(list(range(dataset.open_parquet(path).num_row_groups)), SAMPLE_PLACES // len(files))
         for group in groups:
             rows = max(SAMPLE_ROWS // (len(files) * len(groups)), 4096)
-            sample += next(_read_pieces(dataset, path, widths, rows, group), [])
+            sample += next(_read_pieces(dataset, path, widths, rows, [group]), [])
     return sample
 
 
@@ -90,16 +134,14 @@ def read_ahead(items: Iterable[T]) -> Iterator[T]:
 
 
 def _read_pieces(
-    dataset: Dataset, path: Path, widths: Mapping[str, int], rows: int, row_group: int | None = None
+    dataset: Dataset, path: Path, widths: Mapping[str, int], rows: int, groups: list[int] | None = None
 ) -> Iterator[list[Frames]]:
-    """Batches of rows, each cut where the episode changes."""
+    """Batches of rows, each cut where the episode changes. `groups` are consecutive row groups."""
     widths = {**widths, **_BOOKKEEPING}
-    groups = None if row_group is None else [row_group]
     with dataset.open_parquet(path) as file, reading(path):
         keys = [field.name for field in file.schema_arrow if field.name in widths and is_numeric(field.type)]
-        start = (
-            0 if "episode_index" in keys else sum(file.metadata.row_group(i).num_rows for i in range(row_group or 0))
-        )
+        skipped = range(groups[0] if groups and "episode_index" not in keys else 0)
+        start = sum(file.metadata.row_group(index).num_rows for index in skipped)
         for batch in file.iter_batches(rows, groups, keys, use_threads=False):
             columns = {key: to_matrix(batch[key], widths[key]) for key in keys}
             if "episode_index" not in columns:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow.parquet as pq
 
 from curate.dataset.files import Stamp, list_files, read_json, read_jsonl, reading, stamp
@@ -67,6 +68,16 @@ class Dataset:
         if path not in self._row_counts:
             self.open_parquet(path).close()
         return self._row_counts[path]
+
+    @cached_property
+    def file_starts(self) -> np.ndarray:
+        """The first row of each data file, and then the number of rows."""
+        return np.cumsum([0, *map(self.row_count, self.data_files)])
+
+    @property
+    def stamps(self) -> list[tuple[str, Stamp]]:
+        """Of meta/ and data/, when the dataset was opened."""
+        return [(str(path), own) for path, own in self._stamps.items()]
 
     def optional_json(self, name: str) -> dict[str, Any]:
         return read_json(self.root / name) if (self.root / name).exists() else {}

@@ -85,7 +85,7 @@ class Film:
         scaler = VideoReformatter()
         for data in self._images(frames):
             decoder: Any = av.CodecContext.create("png" if data.startswith(b"\x89PNG") else "mjpeg", "r")
-            (frame,) = [*decoder.decode(av.Packet(data)), *decoder.decode(None)]
+            (frame,) = decoder.decode(av.Packet(data)) + decoder.decode(None)
             yield scaler.reformat(frame, width, height, "rgb24", interpolation="AREA").to_ndarray()
 
     def _images(self, frames: np.ndarray) -> Iterator[bytes]:
@@ -115,9 +115,9 @@ def films(dataset: Dataset, rows: Rows) -> dict[str, dict[int, Film]]:
     for key, paths in video_files(dataset, rows.position).items():
         listed, name = dataset.listed_episodes, f"videos/{key}/from_timestamp"
         found[key] = {e: Film(key, path, listed.get(e, {}).get(name) or 0, lengths[e]) for e, path in paths.items()}
-    starts = np.cumsum([0, *map(dataset.row_count, dataset.data_files)])
-    files = np.searchsorted(starts, rows.offsets[:-1], "right") - 1
     for key in (key for key, feature in dataset.features.items() if feature.get("dtype") == "image"):
+        starts = dataset.file_starts
+        files = np.searchsorted(starts, rows.offsets[:-1], "right") - 1
         places = zip(rows.position, files.tolist(), (rows.offsets[:-1] - starts[files]).tolist(), strict=True)
         found[key] = {
             episode: Film(key, dataset.data_files[file], row, lengths[episode]) for episode, file, row in places

@@ -47,6 +47,18 @@ def locked(root: Path) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def scratch_beside(output: Path) -> Iterator[Path]:
+    """Yield a free path. It is the same each time, so that the next try clears the gigabytes that a kill left."""
+    home = output.with_name(f".{output.name}.partial")
+    with ExitStack() as held:
+        held.callback(_remove_if_empty, home)
+        (home / WORK).mkdir(parents=True, exist_ok=True)
+        held.enter_context(locked(home))
+        held.callback(shutil.rmtree, home / STAGING, ignore_errors=True)
+        yield home / STAGING
+
+
 def _acquire(path: Path) -> AbstractContextManager[object]:
     from filelock import FileLock, Timeout
 
@@ -62,6 +74,11 @@ def _leave_no_trace(lock_file: Path) -> None:
     with suppress(OSError):
         lock_file.unlink()
         lock_file.parent.rmdir()
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def settle(root: Path) -> None:
@@ -94,20 +111,27 @@ def transaction(root: Path, last_check: Callable[[], None], delete: Collection[s
             _flush(staging / "journal.new")
             _flush_folders([staging / name for name in staged])
             last_check()
+            os.replace(staging / "journal.new", root / JOURNAL)
         except BaseException:
-            shutil.rmtree(staging, ignore_errors=True)
+            if not (root / JOURNAL).exists():  # Ctrl-C can come just after the rename
+                shutil.rmtree(staging, ignore_errors=True)
             raise
-        os.replace(staging / "journal.new", root / JOURNAL)
         _flush_folders([root / JOURNAL])
         _apply(root, staged, delete)
 
 
 def _apply(root: Path, replace: Collection[str], delete: Collection[str]) -> None:
-    for name in replace:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        os.replace(root / STAGING / name, root / name)
-    for name in delete:
-        (root / name).unlink(missing_ok=True)
+    try:
+        for name in replace:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            os.replace(root / STAGING / name, root / name)
+        for name in delete:
+            (root / name).unlink(missing_ok=True)
+    except OSError as error:  # a new folder or name takes room too
+        raise CurateError(
+            f"Cannot finish writing {name} in {root}: {error.strerror or error}. Nothing is lost, but do not train on "
+            "the dataset yet. Put that right, then run `curate inspect`, which finishes the write."
+        ) from error
     _flush_folders([root / name for name in [*replace, *delete]])
     (root / JOURNAL).unlink()
     shutil.rmtree(root / STAGING, ignore_errors=True)

@@ -19,7 +19,7 @@ from curate.dataset.files import link_or_copy, list_files, read_json, read_jsonl
 from curate.dataset.layout import EPISODE_STATS_V2, EPISODES_V2, INFO, MANIFEST, STATS, Dataset
 from curate.dataset.rewrite import rewrite_parquet
 from curate.dataset.tasks import Retasking, write_tasks
-from curate.dataset.transaction import WORK, transaction, writing
+from curate.dataset.transaction import WORK, scratch_beside, transaction, writing
 from curate.episode_list import format_episodes
 from curate.errors import CurateError
 from curate.executor import in_threads
@@ -58,16 +58,14 @@ def require_free(output: Path, source: Path | None = None) -> None:
 def new_folder(output: Path) -> Iterator[Path]:
     """Yield a folder to fill, which then appears at `output` whole or not at all."""
     output = output.resolve()
-    with writing(output):
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{output.name}.partial-", dir=output.parent) as scratch:
-            yield Path(scratch, "dataset")
-            if output.exists():  # empty, and perhaps where the user's shell stands: keep the folder itself
-                require_free(output)
-                for entry in sorted(Path(scratch, "dataset").iterdir(), key=lambda entry: entry.name == "meta"):
-                    entry.rename(output / entry.name)
-            else:
-                Path(scratch, "dataset").rename(output)
+    with writing(output), scratch_beside(output) as built:
+        yield built
+        if output.exists():  # empty, and perhaps where the user's shell stands: keep the folder itself
+            require_free(output)
+            for entry in sorted(built.iterdir(), key=lambda entry: entry.name == "meta"):
+                entry.rename(output / entry.name)
+        else:
+            built.rename(output)
 
 
 def write_copy(dataset: Dataset, edit: Edit, output: Path) -> None:

@@ -1,7 +1,7 @@
 """From sketches to scores: how well an episode's gradients match those of trusted episodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -22,6 +22,9 @@ class Sketched:
     task: str
     frames: np.ndarray
     vectors: torch.Tensor  # (frames, n), of unit length
+
+    def to(self, device: str) -> "Sketched":
+        return replace(self, vectors=self.vectors.to(device))
 
 
 @dataclass

@@ -17,7 +17,7 @@ MATCHED = 0.9  # quantile of those matches, which still counts as reaching the s
 RAMP = 0.25  # of the way from there to the usual distance, at which it counts as missed
 FAR = 1.5  # times a match's distance, at which a frame begins to be astray; at twice that it is wholly so
 CLOSE = 0.1  # the least distance taken for a match, however alike the references are
-ALONE = 0.15  # of the usual distance: what counts as reaching a subgoal when there is one reference
+SLACK = 0.1  # of the usual distance, which always counts as reaching: a subgoal may fall between two samples
 SUPPORT = 0.2
 
 
@@ -45,7 +45,7 @@ class Calibrated:
 
         excess = distances - distances.min(axis=0)
         usual = smoothed(np.median(excess, axis=(1, 2)), 2)
-        reached = matched(excess).clip(ALONE * usual if alone else 0, 0.8 * usual)
+        reached = matched(excess).clip(SLACK * usual, 0.8 * usual)
         self._reached, self._ramp = reached[:, None, None], RAMP * (usual - reached)[:, None, None] + 1e-9
         self._far = np.inf if alone else FAR * matched(distances).clip(CLOSE)[:, None, None]
 

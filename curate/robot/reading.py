@@ -56,7 +56,7 @@ class ArmReading:
 
 class Robot:
     def __init__(self, dataset: Dataset, columns: list[SignalColumn], options: Mapping[str, Any]) -> None:
-        self.channels = Channels(columns)
+        self.channels, self.options = Channels(columns), options
         episodes = read_sample(dataset, self.channels.widths)
         self.sample = sample = Sample.of(self.channels, episodes)
         self.clock = Clock.of(dataset.fps, episodes)

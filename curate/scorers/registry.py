@@ -41,6 +41,12 @@ class Scorer:
         return self.function(episode)
 
     @property
+    def source_stamp(self) -> list[int]:
+        """Changes when the file that defines it is edited."""
+        files = (getattr(getattr(each, "__code__", None), "co_filename", "") for each in (self.function, self.watch))
+        return [Path(file).stat().st_mtime_ns for file in files if Path(file).is_file()]
+
+    @property
     def description(self) -> str:
         return (self.function.__doc__ or "").strip().split("\n")[0]
 

@@ -1,6 +1,5 @@
 """Features of an episode's frames from a frozen backbone, cached by content."""
 
-import os
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,7 +11,7 @@ from curate.cache import cached
 from curate.dataset.files import list_files, stamp
 from curate.dataset.pictures import Film
 from curate.errors import Undefined
-from curate.executor import in_threads
+from curate.executor import cores, in_threads
 from curate.extras import choose_device, require_extra
 from curate.vision.sampled import Sampled, sample_frames
 
@@ -24,7 +23,6 @@ PER_SECOND, FEWEST = 3, 32  # frames encoded; those between are interpolated
 PART = 256  # of these to a cache file: a long video is resumed, and shared among the cores, in such parts
 ON_DISK = "(on disk)"
 BATCH = 32
-MOST_WORKERS = 16
 VERSION = 3  # of the features, for the cache
 
 
@@ -32,14 +30,17 @@ class Encoder:
     """Imports torch only when something is not in the cache."""
 
     def __init__(self, name: str | None, device: str | None) -> None:
-        self.name, self._device = name or DEFAULT, device
-        path = Path(self.name)  # weights on disk may be replaced under the same name
-        self.key = (
-            self.name,
-            [stamp(file) for file in (list_files(path) if path.is_dir() else [path]) if file.is_file()],
-        )
+        path = Path(name or DEFAULT)
+        on_disk = path.is_file() or (path / "config.json").is_file()
+        self.name, self.device = str(path.absolute()) if on_disk else name or DEFAULT, device
+        files = (list_files(path) or [path]) if on_disk else []  # they may be replaced under the same name
+        self.key = self.name, [*map(stamp, files)]
         self._loaded: Backbone | None = None
         self._loading = threading.Lock()
+
+    def __reduce__(self) -> tuple:
+        """A worker loads its own copy."""
+        return Encoder, (self.name, self.device)
 
     @property
     def public_name(self) -> str:
@@ -55,7 +56,7 @@ class Encoder:
         """Each film's features, or why it has none. Each core decodes and encodes parts of its own."""
         plans = [(film, sample_frames(film.length, fps, PER_SECOND, FEWEST)) for film in films]
 
-        workers = min(os.cpu_count() or 1, MOST_WORKERS)
+        workers = cores()
 
         def attempt(film: Film, frames: np.ndarray) -> np.ndarray | str:
             try:
@@ -80,7 +81,7 @@ class Encoder:
                 require_extra("torch", "torch", "timm")
                 from curate.vision.backbones import Backbone
 
-                self._loaded = Backbone(self.name, choose_device(self._device))
+                self._loaded = Backbone(self.name, choose_device(self.device))
         pictures = film.pictures(frames, self._loaded.size)
         return np.vstack([self._loaded(batch, workers) for batch in np.array_split(pictures, -(-len(frames) // BATCH))])
 
