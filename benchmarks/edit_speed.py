@@ -1,6 +1,6 @@
 """`select --output` beside lerobot's delete_episodes, and writing a label beside its add_features.
 
-uv run python benchmarks/edit_speed.py
+uv run python -m benchmarks.edit_speed
 """
 
 import argparse
@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import compile_everything, run
+from benchmarks.timing import compile_everything, run
 
 # Name: episodes, and whether they have video. Each has 500 frames.
 DATASETS = {"100k frames": (200, False), "1M frames": (2000, False), "50k frames with video": (100, True)}
@@ -45,8 +45,8 @@ JOBS = {
 
 def generate(root, count, video):
     import numpy as np
-    from score_speed import episodes
 
+    from benchmarks.corpus import episodes
     from curate.dataset.create import create_dataset
     from curate.simulation.episodes import FPS, NAMES, TASK
 

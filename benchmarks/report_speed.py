@@ -1,6 +1,6 @@
 """How soon the review page is usable, and how quickly it answers, in headless Chromium.
 
-uv run python benchmarks/report_speed.py
+uv run python -m benchmarks.report_speed
 """
 
 import argparse
@@ -14,13 +14,10 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
 from playwright.sync_api import sync_playwright
-from score_speed import episodes
-from timing import compile_everything, run
 
-from curate.dataset.create import create_dataset
-from curate.simulation.episodes import FPS, NAMES, TASK
+from benchmarks.corpus import generate
+from benchmarks.timing import compile_everything, run
 
 ATTRIBUTES = "jerk,speed,path_length,idle_start,idle_end,pauses"
 # Episodes, and frames in each.
@@ -62,18 +59,6 @@ ACTIONS = {
 }
 
 
-def generate(root, count, frames):
-    """Blends of simulated episodes, since simulating each would take minutes."""
-    random, pool = np.random.default_rng(0), list(episodes(300, frames))
-
-    def blend():
-        parts, weights = random.choice(len(pool), 3, replace=False), random.dirichlet([1, 1, 1])
-        return {key: sum(w * pool[part][key] for part, w in zip(parts, weights, strict=True)) for key in pool[0]}
-
-    create_dataset(root, (blend() for _ in range(count)), names=NAMES, task=TASK, fps=FPS, robot_type="so101_follower")
-    run([*CURATE, "score", root, "--attr", ATTRIBUTES])
-
-
 def visit(browser, root):
     page = browser.new_context(viewport={"width": 1440, "height": 900}, bypass_csp=True).new_page()
     page.set_default_timeout(600_000)
@@ -110,7 +95,7 @@ def main():
         for name in arguments.sizes:
             source, copy = (arguments.keep or Path(scratch)) / name.replace(",", ""), Path(scratch, "copy")
             if not source.exists():
-                generate(source, *DATASETS[name])
+                run([*CURATE, "score", generate(source, *DATASETS[name]), "--attr", ATTRIBUTES])
             runs = []
             for _ in range(arguments.repeats):
                 shutil.rmtree(copy, ignore_errors=True)

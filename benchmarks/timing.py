@@ -13,10 +13,10 @@ def compile_everything():
         compileall.compile_dir(folder, quiet=2)
 
 
-def run(command):
+def run(command, **options):
     """Wall seconds and peak megabytes."""
     started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{' '.join(map(str, command))} failed")

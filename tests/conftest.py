@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -14,6 +15,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     """Before any test module imports huggingface_hub, which reads these once."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job, and its children, ignore it
     home = tempfile.TemporaryDirectory(prefix="curate-tests-")
     config.add_cleanup(home.cleanup)
     os.environ.update(CURATE_CACHE=f"{home.name}/cache", OMP_WAIT_POLICY="PASSIVE")

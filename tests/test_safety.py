@@ -1,10 +1,9 @@
-"""Kills, full disks, other writers and outside edits."""
+"""Interrupted commits, other writers and outside edits. tests/hardening kills each command at every step."""
 
 import itertools
 import json
 import os
 import resource
-import shutil
 import subprocess
 import sys
 
@@ -12,53 +11,7 @@ import pytest
 
 import curate
 from curate.dataset import rewrite
-from tests.builders import build, so101_episodes
 from tests.support import content, data_files, edit_parquet, file_bytes, frames
-
-# Dies as a kill would, with no clean-up, just before the given change to the file system.
-DYING = """
-import itertools, os, sys
-import curate
-steps, last = itertools.count(1), int(sys.argv[1])
-def watch(event, arguments):
-    changes = event in ("os.rename", "os.remove", "os.rmdir", "os.chmod")
-    changes |= event == "open" and "w" in (arguments[1] or "")
-    if changes and next(steps) == last:
-        os._exit(9)
-command = eval("lambda root: " + sys.argv[2])
-sys.addaudithook(watch)
-command(sys.argv[3])
-"""
-
-
-def killed_at(step, call, root):
-    done = subprocess.run([sys.executable, "-B", "-c", DYING, str(step), call, root], capture_output=True, text=True)
-    assert done.returncode in (0, 9), done.stderr
-    return done.returncode == 9
-
-
-@pytest.mark.parametrize(
-    ("version", "call"), [("v2.1", "curate.score.results(root, 'jerk')"), ("v3.0", "curate.drop(root, all=True)")]
-)
-def test_a_kill_at_any_step_leaves_the_old_or_the_new_dataset(tmp_path, version, call):
-    source = build(tmp_path / "source", so101_episodes(3), version=version, per_file=2)
-    curate.mark(source, failed=[1])
-    recorded = frames(source).drop_columns(["curate.success", "curate.success_level"])
-    killed_at(0, call, shutil.copytree(source, tmp_path / "done"))
-    states, seen = [content(source), content(tmp_path / "done")], set()
-    for step in itertools.count(1):
-        root = shutil.copytree(source, tmp_path / f"killed-{step}")
-        if not killed_at(step, call, root):
-            break
-        moved = shutil.copytree(root, tmp_path / f"moved-{step}")
-        curate.inspect(moved)
-        seen.add(states.index(content(moved)))
-        assert frames(moved).select(recorded.column_names).equals(recorded)
-        assert "curate.success" in frames(moved).column_names or list(moved.glob(".curate/marks-*.json"))
-        curate.score(moved, "speed")
-        assert not (moved / ".curate/staging").exists()
-    assert seen == {0, 1}
-    assert step > 15
 
 
 @pytest.fixture
@@ -98,21 +51,6 @@ def test_an_edit_after_a_kill_is_never_overwritten(half_written):
     assert data_files(root)[2].read_bytes() == edited
     curate.score(root, "jerk")
     assert frames(root)["curate.jerk"].null_count == 0
-
-
-def test_a_kill_during_append_adds_all_or_nothing(tmp_path):
-    source = build(tmp_path / "source", so101_episodes(2))
-    curate.score(source, "speed")
-    call = f"curate.append.results(root, {str(build(tmp_path / 'more', so101_episodes(2, seed=1)))!r})"
-    killed_at(0, call, shutil.copytree(source, tmp_path / "done"))
-    states, seen = [content(source), content(tmp_path / "done")], set()
-    for step in itertools.count(1, 4):
-        root = shutil.copytree(source, tmp_path / f"killed-{step}")
-        if not killed_at(step, call, root):
-            break
-        curate.inspect(root)
-        seen.add(states.index(content(root)))
-    assert seen == {0, 1}
 
 
 def test_a_journal_cannot_lead_outside(v3, tmp_path):

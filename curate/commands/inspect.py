@@ -3,7 +3,9 @@ from typing import Any, Unpack
 from curate.commands.pair_tables import stale_pairs
 from curate.commands.panel import members
 from curate.commands.scoring import obstacle
+from curate.commands.survey import visit_some
 from curate.commands.workspace import Workspace, open_workspace
+from curate.dataset.frames import spread
 from curate.dataset.health import cameras, layout_faults
 from curate.dataset.locate import Source
 from curate.robot.channels import describe
@@ -11,6 +13,8 @@ from curate.robot.faults import SharedFaults
 from curate.robot.options import RobotOptions
 from curate.robot.reading import ArmReading
 from curate.scorers.registry import installed
+
+MOST_CHECKED = 2000  # episodes, for the faults that all share
 
 
 def inspect(dataset: Source = ".", *, dry_run: bool = False, **robot: Unpack[RobotOptions]) -> dict[str, Any]:
@@ -20,7 +24,10 @@ def inspect(dataset: Source = ".", *, dry_run: bool = False, **robot: Unpack[Rob
     """
     with open_workspace(dataset, dry_run or not any(robot.values()), None, robot) as space:
         shared = SharedFaults(space.robot)
-        space.read(visitors=[shared])
+        many = space.dataset.declared("total_episodes") > MOST_CHECKED
+        space.read(visitors=[] if many else [shared])
+        if many:
+            visit_some(space.dataset, space.robot, space.rows, spread(space.episodes, MOST_CHECKED), shared)
         space.screen()
         report = _report(space, shared)
         if any(robot.values()):

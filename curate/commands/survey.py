@@ -10,8 +10,9 @@ import numpy as np
 
 from curate.dataset.columns import Rows
 from curate.dataset.digests import Digests, identity_keys
-from curate.dataset.frames import Frames, read_episodes, stored_twice, whole_runs
+from curate.dataset.frames import Frames, read_chosen, read_episodes, stored_twice, whole_runs
 from curate.dataset.layout import Dataset
+from curate.dataset.limits import MAX_EPISODES, require_within
 from curate.dataset.signals import SignalColumn, column_widths, numeric_columns, success_column
 from curate.dataset.tasks import pointer_columns, task_numbers, task_of
 from curate.errors import Undefined
@@ -46,23 +47,28 @@ class Survey:
     success_column: str | None
 
 
+def input_columns(dataset: Dataset, robot: Robot, others: Collection[str]) -> list[str]:
+    """Those that scores depend on: the robot's own, and the `others` that scorers read."""
+    wanted = {*others, *(channel.key for channel in robot.in_use), success_column(dataset), "timestamp"}
+    return sorted(key for key in numeric_columns(dataset) if key in wanted)
+
+
 def survey(
     dataset: Dataset,
     columns: list[SignalColumn],
     robot: Robot,
-    inputs: Collection[str],
+    inputs: list[str],
     extra: Mapping[str, int],
     measures: Sequence[Measure],
     visitors: Sequence[Visitor],
     executor: Executor,
 ) -> Survey:
-    """Beside the robot's own columns, `inputs` are read for scorers and `extra` for the others."""
-    success, extractor, numeric = success_column(dataset), Extractor(robot), numeric_columns(dataset)
-    inputs = [key for key in numeric if key in {*inputs, *(c.key for c in robot.in_use), success, "timestamp"}]
+    """`inputs` are read for scorers, and `extra` for the others."""
+    success, extractor = success_column(dataset), Extractor(robot)
     instructions = [key for key, instructs in pointer_columns(dataset).items() if instructs]
     widths = {**robot.channels.widths, **dict.fromkeys(["timestamp", *instructions], 1), **extra}
     widths |= column_widths(dataset, [key for key in inputs if key not in widths])
-    total, digests = dataset.info.get("total_episodes"), Digests({*inputs, *identity_keys(columns)})
+    digests = Digests({*inputs, *identity_keys(columns)})
 
     def examine(runs: Sequence[Sequence[Path]]) -> Iterator[tuple]:
         for frames in read_episodes(dataset, widths, itertools.chain(*runs)):
@@ -85,11 +91,12 @@ def survey(
     files: dict[int, Path] = {}
     lengths, facts = [], []
     for episode, file, length, fact, own, measured in track(
-        examined, "Reading", total if isinstance(total, int) else None, "ep"
+        examined, "Reading", dataset.declared("total_episodes") or None, "ep"
     ):
         if episode in files:
             raise stored_twice(episode, files[episode], file)
         files[episode] = file
+        require_within(len(files), MAX_EPISODES, "episodes", dataset.root)
         lengths.append(length)
         facts.append(fact)
         digests.keep(own)
@@ -97,7 +104,14 @@ def survey(
             each.keep(episode, value)
     dataset.require_unchanged()
     rows = Rows(np.array(list(files)), np.array(lengths))
-    return Survey(rows, facts, digests.combine(identity_keys(columns)), digests, sorted(inputs), success)
+    return Survey(rows, facts, digests.combine(identity_keys(columns)), digests, inputs, success)
+
+
+def visit_some(dataset: Dataset, robot: Robot, rows: Rows, episodes: Collection[int], visit: Visitor) -> None:
+    extractor = Extractor(robot)
+    for frames in read_chosen(dataset, robot.channels.widths, rows, episodes):
+        with np.errstate(all="ignore"):
+            visit(frames, *_examine(frames, extractor, None, Facts("", [])))
 
 
 def _examine(

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from curate.commands import survey_cache
 from curate.commands.scoring import OTHERS, Scoring, Watching, depends_on, obstacle
 from curate.commands.staleness import Staleness
-from curate.commands.survey import Measure, StoredColumns, Survey, Visitor, survey
+from curate.commands.survey import Measure, StoredColumns, Survey, Visitor, input_columns, survey
 from curate.commands.watching import Footage
+from curate.dataset.frames import read_episodes
 from curate.dataset.layout import MANIFEST, Dataset, read_info
 from curate.dataset.locate import Source, locate, require_editable, with_videos
 from curate.dataset.pictures import Film, films
@@ -113,19 +115,39 @@ class Workspace:
         """Survey the episodes and load the stored labels. Scorings and visitors run in the same pass."""
         features = self.dataset.features
         keys = {key: is_per_frame(features, name) for name in self.producers for key in stored_keys(features, name)}
-        stored = StoredColumns([key for key in keys if not keys[key]], [key for key in keys if keys[key]])
-        self.survey = self._survey(scorings, [stored], visitors, {**stored.widths, **(widths or {})})
+        whole, varying = [key for key in keys if not keys[key]], [key for key in keys if keys[key]]
+        options = self.robot.options
+        known = None if scorings or visitors else survey_cache.recall(self.dataset, options, self._input_columns(()))
+        if known:
+            (self.survey, self._stored), stored = known, StoredColumns((), varying)
+            for frames in read_episodes(self.dataset, stored.widths) if varying else ():
+                stored(frames, None, slice(None))
+        else:
+            stored = StoredColumns(whole, varying)
+            self.survey = self._survey(scorings, [stored], visitors, {**stored.widths, **(widths or {})})
+            self._stored = {key: stored.values(key) for key in whole}
+            if self._remembers:
+                survey_cache.remember(self.dataset, options, self.survey, self._stored)
+        columns = {key: stored.values(key) if keys[key] else self._stored[key].copy() for key in keys}
         self.rows, self.facts = self.survey.rows, self.survey.facts
         self.episodes: list[int] = self.rows.episodes.tolist()
         self.identities = Identities(dict(zip(self.episodes, self.survey.ids, strict=True)))
         for name in self.producers:
-            values, levels = map(stored.values, column_keys(name))
+            values, levels = (columns[key] for key in column_keys(name))
             self.labels[name] = Label.stored(name, features, values, levels, self.manifest.labels.get(name, {}))
             if run_key(name) in stored_keys(features, name):
-                self.labels[name].runs = np.nan_to_num(stored.values(run_key(name))).astype(np.int64)
+                self.labels[name].runs = np.nan_to_num(columns[run_key(name)]).astype(np.int64)
         self._stale = Staleness(self)
         self._keep(scorings, self._everywhere)
         self._compare_again()
+
+    @property
+    def _remembers(self) -> bool:
+        return not self.original and self.survey.rows.offsets[-1] >= survey_cache.FEWEST_FRAMES
+
+    def _input_columns(self, scorings: Sequence[Scoring]) -> list[str]:
+        others = {*self.manifest.input_columns, *(key for scoring in scorings for key in scoring.columns)}
+        return input_columns(self.dataset, self.robot, others)
 
     def _survey(
         self,
@@ -134,8 +156,7 @@ class Workspace:
         visitors: Sequence[Visitor],
         widths: Mapping[str, int],
     ) -> Survey:
-        inputs = {*self.manifest.input_columns, *(key for scoring in scorings for key in scoring.columns)}
-        blind = [scoring for scoring in scorings if not scoring.scorer.watch]
+        inputs, blind = self._input_columns(scorings), [scoring for scoring in scorings if not scoring.scorer.watch]
         executor = self.executor if blind else Executor()  # mere reading is not worth starting workers for
         return survey(self.dataset, self._columns, self.robot, inputs, widths, [*blind, *measures], visitors, executor)
 
@@ -329,6 +350,11 @@ class Workspace:
             write_copy(self.dataset, edit, self.output)
         else:
             write_in_place(self.dataset, edit)
+            if self._remembers and not tasks:  # new task texts change the facts
+                written = {column.key: column.values for column in columns if not column.per_frame}
+                survey_cache.remember(
+                    Dataset(self.dataset.root), self.robot.options, self.survey, self._stored | written
+                )
         return self.output or self.dataset.root
 
     @property

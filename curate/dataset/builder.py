@@ -1,6 +1,7 @@
 """Laying out episodes as a dataset, in any version: a new one, or more episodes for a copy of an existing one."""
 
 import itertools
+import math
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -49,11 +50,17 @@ class Builder(ExitStack):
         self._next_task = itertools.count(max(self._tasks.values(), default=-1) + 1)
         self._episode = max(base.listed_episodes, default=-1) + 1 if base else 0
         self._frames = sum(map(base.row_count, base.data_files)) if base else 0
-        self._chunk_files = int(self.info.get("chunks_size") or CHUNK_FILES)
+        self._chunk_files = math.ceil(self._setting("chunks_size", CHUNK_FILES))
         self._files = {"data": self._first_free([numbers_in_name(path) for path in base.data_files] if base else [])}
         self._tally: Tally | None = None
         self._writer: pq.ParquetWriter | None = None
         self._written_bytes = 0
+
+    def _setting(self, key: str, default: float) -> float:
+        value = self.info.get(key) or default
+        if not isinstance(value, int | float) or not 0 < value < 2**40:
+            raise CurateError(f"{INFO} gives {key} as {value!r}. Set it to a positive number, such as {default}.")
+        return value
 
     def _first_free(self, taken: list[tuple]) -> int:
         return max((p[-2] * self._chunk_files + p[-1] + 1 for p in taken if len(p) > 1 and None not in p), default=0)
@@ -116,7 +123,7 @@ class Builder(ExitStack):
         return tally
 
     def _write_with_others(self, table: pa.Table) -> None:
-        if self._writer and self._written_bytes > self.info.get("data_files_size_in_mb", DATA_FILE_MB) * 2**20:
+        if self._writer and self._written_bytes > self._setting("data_files_size_in_mb", DATA_FILE_MB) * 2**20:
             self._writer.close()
             self._writer, self._written_bytes = None, 0
             self._files["data"] += 1
@@ -165,7 +172,7 @@ class Builder(ExitStack):
             "total_frames": self._frames,
             "total_tasks": len(self._task_rows),
         }
-        if not self.base or len(info.get("splits") or ()) < 2:
+        if not self.base or not isinstance(info.get("splits"), dict) or len(info["splits"]) < 2:
             info["splits"] = {"train": f"0:{count}"}
         videos = len(video_keys(info["features"]))
         only_v2 = {"total_videos": count * videos, "total_chunks": -(-self._episode // self._chunk_files)}

@@ -20,23 +20,32 @@ class Digests:
     """Of the values as float32, which survive renumbering, merging and conversion."""
 
     def __init__(self, keys: Iterable[str]) -> None:
-        self._by_key: dict[str, list[bytes]] = {key: [] for key in sorted(keys)}
-        self._count = 0
+        self.keys = sorted(keys)
+        self._bytes, self._count = bytearray(), 0
 
-    def of(self, frames: Frames) -> list[bytes]:
-        columns = (np.ascontiguousarray(frames.columns.get(key, ()), dtype="<f4") for key in self._by_key)
-        return [xxhash.xxh3_64_digest(values.data) for values in columns]
+    def of(self, frames: Frames) -> bytes:
+        columns = (np.ascontiguousarray(frames.columns.get(key, ()), dtype="<f4") for key in self.keys)
+        return b"".join(xxhash.xxh3_64_digest(values.data) for values in columns)
 
-    def keep(self, own: list[bytes]) -> None:
+    def keep(self, own: bytes) -> None:
+        self._bytes += own
         self._count += 1
-        for digests, digest in zip(self._by_key.values(), own, strict=True):
-            digests.append(digest)
+
+    def to_array(self) -> np.ndarray:
+        """(episodes, keys, bytes)."""
+        return np.array(self._bytes, np.uint8).reshape(self._count, len(self.keys), 8)
+
+    @classmethod
+    def from_array(cls, keys: Iterable[str], array: np.ndarray) -> "Digests":
+        digests = cls(keys)
+        digests._bytes, digests._count = bytearray(array.tobytes()), len(array)
+        return digests
 
     def add(self, frames: Frames) -> None:
         self.keep(self.of(frames))
 
     def combine(self, keys: Iterable[str], *numbers: float) -> list[str]:
         """For each episode, one hash of those columns, in the order of their keys, and of the numbers."""
-        columns = [self._by_key[key] for key in sorted(keys) if key in self._by_key]
-        tail = [struct.pack(f"<{len(numbers)}d", *numbers)] * self._count
-        return [xxhash.xxh3_64_hexdigest(b"".join(parts)) for parts in zip(*columns, tail, strict=True)]
+        chosen = self.to_array()[:, [self.keys.index(key) for key in sorted(keys) if key in self.keys]]
+        tail = struct.pack(f"<{len(numbers)}d", *numbers)
+        return [xxhash.xxh3_64_hexdigest(own.tobytes() + tail) for own in chosen]

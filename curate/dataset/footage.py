@@ -31,7 +31,10 @@ def find_videos(dataset: Dataset, episodes: Iterable[int], names: Iterable[str])
 
     def place(key: str, episode: int) -> tuple:
         row = dataset.listed_episodes.get(episode, {})
-        return (row.get(f"videos/{key}/chunk_index"), row.get(f"videos/{key}/file_index")) if size == 2 else (episode,)
+        found = [row.get(f"videos/{key}/{name}") for name in ("chunk_index", "file_index", "from_timestamp")]
+        if not all(value is None or isinstance(value, int | float) for value in found):
+            return ("nowhere",)
+        return tuple(found[:2]) if size == 2 else (episode,)
 
     return {(key, episode): held.get((key, place(key, episode))) for episode in episodes for key in keys}
 

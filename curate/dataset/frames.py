@@ -16,6 +16,7 @@ from curate.dataset.columns import Rows
 from curate.dataset.files import reading
 from curate.dataset.footage import numbers_in_name
 from curate.dataset.layout import Dataset
+from curate.dataset.limits import MAX_EPISODE_FRAMES, MAX_EPISODE_VALUES, require_within
 from curate.errors import CurateError
 
 T = TypeVar("T")
@@ -99,7 +100,7 @@ def _joined(batches: Iterable[list[Frames]]) -> Iterator[Frames]:
     pieces = itertools.chain.from_iterable(read_ahead(batches))
     seen: dict[int, Path] = {}
     for episode, run in itertools.groupby(pieces, lambda piece: piece.episode):
-        parts = list(run)
+        parts = _within_limits(run)
         frames = _join(parts)
         if episode in seen or (frames.file != parts[-1].file and not frames.in_order()):
             raise stored_twice(episode, seen.get(episode, frames.file), parts[-1].file)
@@ -107,19 +108,30 @@ def _joined(batches: Iterable[list[Frames]]) -> Iterator[Frames]:
         yield frames
 
 
+def _within_limits(pieces: Iterable[Frames]) -> list[Frames]:
+    parts, length = [], 0
+    for piece in pieces:
+        parts.append(piece)
+        if (length := length + len(piece)) > BATCH_ROWS:
+            width = sum(values.shape[1] for values in piece.columns.values())
+            limit = min(MAX_EPISODE_FRAMES, MAX_EPISODE_VALUES // width)
+            require_within(length, limit, "frames", f"Episode {piece.episode}", "Cut it into shorter ones.")
+    return parts
+
+
 def read_sample(dataset: Dataset, widths: Mapping[str, int]) -> list[Frames]:
     """Some episodes, whole or in part, from places spread over the dataset."""
-    files = _spread(dataset.data_files, SAMPLE_PLACES)
+    files = spread(dataset.data_files, SAMPLE_PLACES)
     sample: list[Frames] = []
     for path in files:
-        groups = _spread(list(range(dataset.open_parquet(path).num_row_groups)), SAMPLE_PLACES // len(files))
+        groups = spread(list(range(dataset.open_parquet(path).num_row_groups)), SAMPLE_PLACES // len(files))
         for group in groups:
             rows = max(SAMPLE_ROWS // (len(files) * len(groups)), 4096)
             sample += next(_read_pieces(dataset, path, widths, rows, [group]), [])
     return sample
 
 
-def _spread(items: list[T], count: int) -> list[T]:
+def spread(items: list[T], count: int) -> list[T]:
     return items if len(items) <= count else [items[i * len(items) // count] for i in range(count)]
 
 

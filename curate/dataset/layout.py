@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from curate.dataset.files import Stamp, list_files, read_json, read_jsonl, reading, stamp
+from curate.dataset.limits import MAX_EPISODES, MAX_FRAMES, require_within
 from curate.errors import CurateError
 
 INFO = "meta/info.json"
@@ -40,6 +41,14 @@ class Dataset:
         self._row_counts: dict[Path, int] = {}
         if not self.data_files:
             raise CurateError(f"{root} has no parquet files under data/. Download or record the frames first.")
+        if self.declared("total_frames") > MAX_FRAMES:
+            require_within(self.file_starts[-1], MAX_FRAMES, "frames", root)
+        if (episodes := self.declared("total_episodes")) > MAX_EPISODES:
+            require_within(min(episodes, self.file_starts[-1]), MAX_EPISODES, "episodes", root)
+
+    def declared(self, total: str) -> int:
+        """What info.json says, which may be wrong. 0 if it says nothing."""
+        return max(0, count) if isinstance(count := self.info.get(total), int) else 0
 
     def _stamp_files(self) -> dict[Path, Stamp]:
         return {path: stamp(path) for folder in ("meta", "data") for path in list_files(self.root / folder)}
@@ -60,6 +69,7 @@ class Dataset:
         last = self._footer
         with reading(path):
             file = pq.ParquetFile(path, metadata=last[1] if last and last[0] == path else None)
+        require_within(file.metadata.num_rows, MAX_FRAMES, "rows", path)
         self._footer = path, file.metadata
         self._row_counts[path] = file.metadata.num_rows
         return file
@@ -94,8 +104,7 @@ class Dataset:
         if not parquet_files and (path := self.root / jsonl).exists():
             tables[path] = read_jsonl(path)
         for path, rows in tables.items():
-            if not all(isinstance(row.get(key), int | float) and row[key] % 1 == 0 for row in rows):
-                raise CurateError(f"{path} has a row without a whole number as its {key}. Repair the file.")
+            require_numbered(rows, key, path)
         return {int(row[key]): row for rows in tables.values() for row in rows}
 
     @cached_property
@@ -126,6 +135,12 @@ class Dataset:
                     key, _, statistic = name.removeprefix("stats/").rpartition("/")
                     stats.setdefault(key, {})[statistic] = value
         return found
+
+
+def require_numbered(rows: list[dict[str, Any]], key: str, path: Path) -> list[dict[str, Any]]:
+    if not all(isinstance(row.get(key), int | float) and row[key] % 1 == 0 for row in rows):
+        raise CurateError(f"{path} has a row without a whole number as its {key}. Repair the file.")
+    return rows
 
 
 def read_info(root: Path) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from curate.dataset.frames import read_ahead
 from curate.errors import CurateError
 
 STEP_BYTES = 4 << 20
+GIANT_BYTES, PART_BYTES = 128 << 20, 32 << 20
 
 NewColumns = Callable[[pa.Table, int], dict[str, pa.Array]]
 
@@ -42,19 +43,40 @@ def rewrite_parquet(
 
 
 def row_groups(source: pq.ParquetFile, name: Path, keys: list[str]) -> Iterator[tuple[pa.Table, list[int]]]:
-    """A few megabytes of whole row groups at a time, with their sizes."""
+    """A few megabytes of whole row groups at a time, with their sizes. A giant one comes as several."""
     sizes: dict[int, int] = {}
-    weight = 0
-    for index in range(source.num_row_groups):
-        group = source.metadata.row_group(index)
-        if group.num_rows:
-            sizes[index] = group.num_rows
-            weight += group.total_byte_size
-        if sizes and (weight >= STEP_BYTES or index == source.num_row_groups - 1):
+
+    def gathered() -> Iterator[tuple[pa.Table, list[int]]]:
+        if sizes:
             with reading(name):
                 table = source.read_row_groups(list(sizes), keys, use_threads=False)
             yield table, list(sizes.values())
-            sizes, weight = {}, 0
+            sizes.clear()
+
+    weight = 0
+    for index in range(source.num_row_groups):
+        group = source.metadata.row_group(index)
+        own = max(group.total_byte_size, 8 * group.num_columns * group.num_rows)  # runs of one value weigh nothing
+        if own > GIANT_BYTES:
+            yield from gathered()
+            yield from _in_parts(source, name, keys, index, group.num_rows * PART_BYTES // own + 1)
+        elif group.num_rows:
+            weight = own + weight * bool(sizes)
+            sizes[index] = group.num_rows
+            if weight >= STEP_BYTES:
+                yield from gathered()
+    yield from gathered()
+
+
+def _in_parts(
+    source: pq.ParquetFile, name: Path, keys: list[str], group: int, rows: int
+) -> Iterator[tuple[pa.Table, list[int]]]:
+    with (
+        reading(name),
+        pq.ParquetFile(name, metadata=source.metadata, buffer_size=STEP_BYTES, pre_buffer=False) as file,
+    ):
+        for batch in file.iter_batches(rows, [group], keys, use_threads=False):
+            yield pa.table(batch), [len(batch)]
 
 
 def _encodings(footer: pq.FileMetaData, kept: list[str]) -> dict[str, object]:

@@ -77,7 +77,11 @@ def write_tasks(folder: Path, rows: list[dict[str, Any]], version: str, like: Da
         index += '"pandas_type": "unicode", "numpy_type": "object", "metadata": null}]}'
         schema = pa.schema({"task_index": pa.int64(), "task": pa.string()}, {"pandas": index})
     rows = [row | {"__index_level_0__": row["task"]} if "task" not in schema.names else row for row in rows]
-    pq.write_table(pa.Table.from_pylist(rows, schema), folder / TASKS_V3)
+    try:
+        table = pa.Table.from_pylist(rows, schema)
+    except pa.ArrowException as error:
+        raise CurateError(f"{TASKS_V3} must hold whole numbers and texts: {error}. Repair the file.") from error
+    pq.write_table(table, folder / TASKS_V3)
 
 
 class Retasking:

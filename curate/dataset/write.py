@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from curate.dataset.arrays import to_arrow, to_matrix, to_singleton_lists
 from curate.dataset.columns import Column, Rows
 from curate.dataset.files import link_or_copy, list_files, read_json, read_jsonl, reading, write_json, write_jsonl
-from curate.dataset.layout import EPISODE_STATS_V2, EPISODES_V2, INFO, MANIFEST, STATS, Dataset
+from curate.dataset.layout import EPISODE_STATS_V2, EPISODES_V2, INFO, MANIFEST, STATS, Dataset, require_numbered
 from curate.dataset.rewrite import rewrite_parquet
 from curate.dataset.tasks import Retasking, write_tasks
 from curate.dataset.transaction import WORK, scratch_beside, transaction, writing
@@ -180,7 +180,7 @@ def _stage_metadata(dataset: Dataset, edit: Edit, folder: Path) -> None:
                     rows[number]["tasks"] = edit.tasks.listed(row["tasks"], at)
         write_jsonl(folder / EPISODES_V2, rows)
     if (root / EPISODE_STATS_V2).exists():
-        rows = read_jsonl(root / EPISODE_STATS_V2)
+        rows = require_numbered(read_jsonl(root / EPISODE_STATS_V2), "episode_index", root / EPISODE_STATS_V2)
         for row in rows:
             if (at := position.get(row.get("episode_index", -1))) is not None and isinstance(row.get("stats"), dict):
                 own = {key: {name: [each[at].item()] for name, each in named.items()} for key, named in stats.items()}

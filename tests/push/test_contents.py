@@ -6,7 +6,7 @@ import yaml
 import curate
 from tests.hub_stand_in import sha256
 from tests.push.support import CAMERA, NEW, REPO, dataset_files, put, recording, refused
-from tests.support import data_files, edit_parquet, file_bytes
+from tests.support import data_files, edit_json, edit_parquet, file_bytes
 
 
 @pytest.mark.parametrize("version", ["v3.0", "v2.1"])
@@ -104,3 +104,14 @@ def test_stale_labels_and_absent_frames_are_refused(hub, user, scored):
     user.push(scored, NEW)
     path.unlink()
     refused(hub, user, scored, NEW, force=True, match="no frames")
+
+
+def test_path_templates_cannot_publish_another_file(hub, user, root, tmp_path):
+    outside = recording(tmp_path / "outside", seed=1)
+    templates = {
+        "data_path": "../outside/data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet",
+        "video_path": f"{outside}/videos/{{video_key}}/chunk-{{chunk_index:03d}}/file-{{file_index:03d}}.mp4",
+    }
+    edit_json(root / "meta/info.json", lambda info: info.update(templates))
+    user.push(root, NEW)
+    assert dataset_files(hub.files(NEW)) == dataset_files(file_bytes(root))
