@@ -18,8 +18,8 @@ import av
 import numpy as np
 
 import curate
+from curate.commands.flags.listing import Checks, flag_episodes
 from curate.commands.workspace import open_workspace
-from curate.review.flags import Checks, flag_episodes
 from tests.builders import Real
 from tests.plants import STATE, blurred, copy, exposed, frozen, pad, shake
 from tests.support import shared

@@ -10,7 +10,7 @@ import numpy as np
 
 import curate
 from curate.commands.features import Features
-from curate.commands.judge_scenes import Scenes
+from curate.commands.judging.scenes import Scenes
 from curate.commands.workspace import open_workspace
 from tests.support import SHARED
 

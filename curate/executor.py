@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from curate.extras import require_extra
@@ -53,6 +53,15 @@ def cores() -> int:
     """Ray tells a worker its share through OMP_NUM_THREADS."""
     share = os.environ.get("OMP_NUM_THREADS", "")
     return min(MOST_THREADS, (share.isdecimal() and int(share)) or os.cpu_count() or 1)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For many small matrices. Beside other work, BLAS's spinning threads make those several times slower."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:

@@ -44,3 +44,12 @@ def small(request, tmp_path):
 @pytest.fixture
 def v3(tmp_path):
     return build(tmp_path / "v3", so101_episodes(12))
+
+
+@pytest.fixture
+def random_weights(monkeypatch, tmp_path):
+    """Encoders need no download."""
+    torch, timm = pytest.importorskip("torch"), pytest.importorskip("timm")
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, **_: (torch.manual_seed(0), create(name, num_classes=0))[1])
+    monkeypatch.setenv("CURATE_CACHE", str(tmp_path / "cache"))

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import curate
+from curate.commands.flags.basis import Peers
+from curate.commands.flags.listing import Checks, flag_episodes
 from curate.commands.workspace import open_workspace
 from curate.labels.label import INFLUENCE, PROGRESS, Label
 from curate.labels.levels import Binning
-from curate.review.flags import Checks, flag_episodes
-from curate.review.flags_basis import Peers
 from tests.builders import build, so101_episodes
 from tests.support import shared
 

@@ -173,12 +173,8 @@ def test_a_degenerate_ranking_is_called_that(tmp_path, caplog):
 
 
 @pytest.fixture
-def filmed(tmp_path, monkeypatch):
-    """A dataset with a camera, and the empty folder for its videos. Encoders get random weights."""
-    import timm
-
-    create = timm.create_model
-    monkeypatch.setattr(timm, "create_model", lambda name, **_: create(name, num_classes=0))
+def filmed(tmp_path, random_weights):
+    """A dataset with a camera, and the empty folder for its videos."""
     root = build(tmp_path / "set", so101_episodes(11, length=(40, 41)), version="v2.1")
     edit_json(root / "meta/info.json", lambda info: info["features"].update(front={"dtype": "video"}))
     (folder := root / "videos/chunk-000/front").mkdir(parents=True)

@@ -102,6 +102,6 @@ def test_videos_still_play(real, tmp_path):
 def test_the_demo_is_a_lerobot_dataset(tmp_path):
     found = curate.demo(tmp_path / "demo")
     dataset = load(tmp_path / "demo")
-    assert dataset[len(dataset) - 1]["observation.images.front"].shape == (3, 144, 192)
+    assert dataset[len(dataset) - 1]["observation.images.front"].shape == (3, 192, 256)
     assert dataset[0]["curate.jerk"].item() == found.jerk[0]
     assert dataset_tools.delete_episodes(dataset, [16], tmp_path / "fewer").num_episodes == 23

@@ -219,7 +219,7 @@ def test_a_single_frame(video, tmp_path, target):
 def test_frame_at_ignores_drift_and_scans_once(tmp_path, monkeypatch):
     source = write_video(tmp_path / "a.mp4", pictures(LENGTH), "h264_b")
     scans, scan = [], index.scan
-    monkeypatch.setattr(index, "scan", lambda path: scans.append(path) or scan(path))
+    monkeypatch.setattr(index, "scan", lambda path, *more: scans.append(path) or scan(path, *more))
     for frame, drift in itertools.product(range(LENGTH + 3), (-0.01, -1e-9, 0, 0.01)):
         assert frame_at(source, frame / 30 + drift) == frame
     assert len(scans) == 1

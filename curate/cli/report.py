@@ -8,7 +8,7 @@ from curate.cli import options
 from curate.cli.text import print_json, say
 
 if TYPE_CHECKING:
-    from curate.review.server import Server
+    from curate.commands.reporting.server import Server
 
 
 @click.command()

@@ -11,6 +11,7 @@ from curate.commands.references import Reference, References
 from curate.commands.takes import Episodes, Panel
 from curate.commands.workspace import Workspace
 from curate.errors import Undefined, require_choice
+from curate.executor import one_blas_thread
 from curate.labels.manifest import fingerprint
 from curate.progress.calibrated import Calibrated, consensus
 from curate.progress.published import Published
@@ -58,13 +59,12 @@ class Courses:
         space, guided = self.space, self.references.by_group
         yield from ((at, "its task has no reference") for at, key in enumerate(self.keys) if key not in guided)
         episodes = Episodes(space, [e for e, key in zip(space.episodes, self.keys, strict=True) if key in guided])
-        for position, found in self.features.of(episodes, "Following"):
-            try:
-                if isinstance(found, str):
-                    raise Undefined(found)
-                yield position, self._curves(position, found)
-            except Undefined as reason:
-                yield position, str(reason)
+        with one_blas_thread():
+            for position, found in self.features.of(episodes, "Following"):
+                try:
+                    yield position, found if isinstance(found, str) else self._curves(position, found)
+                except Undefined as reason:
+                    yield position, str(reason)
 
     def _curves(self, position: int, found: Sampled) -> Curves:
         def on_frames(curve: np.ndarray) -> np.ndarray:

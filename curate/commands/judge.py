@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from curate.commands.features import Features
-from curate.commands.judge_labels import JUDGE, UNIT, pair_columns, reward_labels
-from curate.commands.judge_rounds import Rounds, ledger_of, outcomes_about, sole_use
-from curate.commands.judge_scenes import Scenes
+from curate.commands.judging.labels import JUDGE, UNIT, pair_columns, reward_labels
+from curate.commands.judging.rounds import Rounds, ledger_of, outcomes_about, sole_use
+from curate.commands.judging.scenes import Scenes
 from curate.commands.pair_tables import pair_file
 from curate.commands.results import Results, publish, tabular
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.locate import Source
 from curate.errors import CurateError
+from curate.executor import one_blas_thread
 from curate.extras import require_extra
 from curate.feedback import counted, note
 from curate.labels.label import PREFIX, Label, require_relative_writable
@@ -31,6 +32,7 @@ FEWEST_A_TASK = 50  # requests
 
 
 @tabular
+@one_blas_thread()
 def judge(
     dataset: Source = ".",
     *,

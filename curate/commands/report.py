@@ -5,14 +5,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
-from curate.commands.report_session import Session, Snapshot
+from curate.commands.reporting.session import Session, Snapshot
 from curate.dataset.locate import Source, locate
 from curate.episode_list import EpisodeList, parse_episodes
 from curate.errors import CurateError
 from curate.feedback import note
 
 if TYPE_CHECKING:
-    from curate.review.server import Server
+    from curate.commands.reporting.server import Server
 
 MAX_MB = 18  # as an attachment, it grows to the 25 MB that mail servers take
 PORTS = range(20_000, 30_000)
@@ -47,7 +47,7 @@ def report(
         raise CurateError("--episodes and --max-mb say what goes into a file. Add --output FILE.html.")
     if port is not None and not 0 <= port <= 65_535:
         raise CurateError(f"--port takes a number up to 65535; got {port}.")
-    from curate.review.server import Server
+    from curate.commands.reporting.server import Server
 
     session = Session(dataset)
     # A browser keeps unsaved marks by port, so a dataset has the same one each time.
@@ -65,7 +65,7 @@ def report(
 
 
 def _write(dataset: Source, path: Path, episodes: EpisodeList | None, max_mb: float) -> Path:
-    from curate.commands.report_export import export, require_report_path
+    from curate.commands.reporting.export import export, require_report_path
 
     if not 0 < max_mb <= 500:  # browsers hold no longer string
         raise CurateError(f"--max-mb takes a number up to 500; got {max_mb:g}.")

@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 from typing import Unpack
 
+from curate.commands.flags.listing import found_by
 from curate.commands.results import Results, publish, tabular
 from curate.commands.scoring import Scoring, obstacle
 from curate.commands.watching import nothing_to_watch
@@ -9,7 +10,6 @@ from curate.dataset.locate import Source
 from curate.errors import CurateError
 from curate.feedback import counted, note
 from curate.labels.label import SUCCESS, is_reserved, require_writable, settings_of
-from curate.review.flags import found_by
 from curate.robot.options import RobotOptions
 from curate.scorers.registry import Scorer, built_in, resolve
 

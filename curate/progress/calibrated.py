@@ -17,7 +17,7 @@ MATCHED = 0.9  # quantile of those matches, which still counts as reaching the s
 RAMP = 0.25  # of the way from there to the usual distance, at which it counts as missed
 FAR = 1.5  # times a match's distance, at which a frame begins to be astray; at twice that it is wholly so
 CLOSE = 0.1  # the least distance taken for a match, however alike the references are
-SLACK = 0.1  # of the usual distance, which always counts as reaching: a subgoal may fall between two samples
+SLACK = 0.05  # of the usual distance, which always counts as reaching: a subgoal may fall between two samples
 SUPPORT = 0.2
 
 

@@ -21,6 +21,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks and mount
 
 CASES = [(v, command) for v in VERSIONS for command in WRITES if (v, command) != ("v2.1", "weights")]
 QUICK = [("v3.0", "append"), ("v2.1", "drop"), ("v3.0", "select --output")]
+SAMPLED = [(VERSIONS[command in ("label --prompt", "drop")], command) for command in WRITES]
 PAGE = 4096
 
 
@@ -88,7 +89,7 @@ class Trial:
 
 def test_a_kill_at_any_step_leaves_the_old_or_the_new_dataset(run, desks, tmp_path):
     kills = {}
-    for version, command in CASES:
+    for version, command in CASES if EFFORT > 1 else SAMPLED:
         trial, outcomes = Trial(run, desks[version], command, tmp_path), []
         for step in itertools.count(1):
             if (status := run(command, trial.reset(), "kill", step)) == UNTOUCHED:

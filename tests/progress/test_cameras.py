@@ -22,13 +22,6 @@ torch, timm = pytest.importorskip("torch"), pytest.importorskip("timm")
 TINY = "test_resnet"
 
 
-@pytest.fixture
-def random_weights(monkeypatch, tmp_path):
-    create = timm.create_model
-    monkeypatch.setattr(timm, "create_model", lambda name, **_: (torch.manual_seed(0), create(name, num_classes=0))[1])
-    monkeypatch.setenv("CURATE_CACHE", str(tmp_path / "cache"))
-
-
 def sweep(seed, share=1.0, length=40):
     """A bright square crosses the picture, as far as `share` of the way."""
     random = np.random.default_rng(seed)

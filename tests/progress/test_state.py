@@ -115,7 +115,7 @@ def test_known_failures_on_metaworld():
     root = shared("data/metaworld_mixed_v3")
     ends = curate.score_progress(root, "0-9", dry_run=True).completion.to_numpy()
     success = np.genfromtxt(f"{root}.truth.csv", delimiter=",", skip_header=1)[:, 1] > 0
-    assert np.mean(ends[success][:, None] > ends[~success]) > 0.9
+    assert (1 + np.sign(ends[success][:, None] - ends[~success]).mean()) / 2 > 0.92  # AUROC
     assert np.median(ends[success]) > 0.95 and np.median(ends[~success]) < 0.65
 
 

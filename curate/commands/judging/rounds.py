@@ -11,7 +11,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from curate.commands.judge_scenes import Pool
+from curate.commands.judging.scenes import Pool
 from curate.dataset.hub.record import copies_folder
 from curate.dataset.transaction import writing
 from curate.errors import CurateError

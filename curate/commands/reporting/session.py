@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from curate.commands.report_media import CHANGED, Media
-from curate.commands.report_overview import overview
-from curate.commands.report_saving import Change, apply_changes, parse_changes
+from curate.commands.flags.listing import Checks, flag_episodes
+from curate.commands.reporting.media import CHANGED, Media
+from curate.commands.reporting.overview import overview
+from curate.commands.reporting.saving import Change, apply_changes, parse_changes
 from curate.commands.workspace import open_workspace
 from curate.dataset.frames import Frames
 from curate.dataset.layout import Dataset
 from curate.dataset.locate import Source
 from curate.errors import CurateError
 from curate.labels.manifest import fingerprint
-from curate.review.flags import Checks, flag_episodes
 from curate.robot.motion import Motion
 
 

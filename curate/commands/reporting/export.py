@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from curate.commands.pair_tables import stored_pairs
-from curate.commands.report_media import Media
-from curate.commands.report_session import Snapshot
+from curate.commands.reporting.media import Media
+from curate.commands.reporting.session import Snapshot
 from curate.dataset.pair_table import SIDES
 from curate.dataset.transaction import writing
 from curate.episode_list import format_episodes

@@ -21,7 +21,7 @@ from curate.errors import CurateError, Undefined
 from curate.review.page import page, plotly_script
 
 if TYPE_CHECKING:
-    from curate.commands.report_session import Session
+    from curate.commands.reporting.session import Session
 
 HOST = "127.0.0.1"
 LARGEST_SAVE = 64 * 2**20

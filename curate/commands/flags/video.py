@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from curate.commands.flags.basis import SPREADS, Found, Peers, Reason
 from curate.commands.scoring import VIDEO, depends_on
 from curate.commands.workspace import Workspace
 from curate.labels.label import Label
-from curate.review.flags_basis import SPREADS, Found, Peers, Reason
 
 FROZEN_SECONDS_MORE = 0.4  # than twice the median: an arm may leave a camera's view in every episode
 MOSTLY_FROZEN = 0.4  # of the duration

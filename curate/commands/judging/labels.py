@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from curate.commands.features import Features
-from curate.commands.judge_scenes import Pool, Scenes
+from curate.commands.judging.scenes import Pool, Scenes
 from curate.commands.takes import Episodes
 from curate.dataset.pair_table import SIDES
 from curate.labels.label import Label, frames_name, run_numbers

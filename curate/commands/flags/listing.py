@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
+from curate.commands.flags.basis import KINDS, Found, Peers, Reason
+from curate.commands.flags.video import unwatchable, video_reasons
 from curate.commands.scoring import Scoring
 from curate.commands.workspace import Workspace
 from curate.dataset.frames import Frames
 from curate.errors import Undefined
 from curate.labels.label import INFLUENCE, MARK, PROGRESS, Label
-from curate.review.flags_basis import KINDS, Found, Peers, Reason
-from curate.review.flags_video import unwatchable, video_reasons
 from curate.robot.episode import Episode
 from curate.robot.motion import Motion
 from curate.scorers.basic import jerk

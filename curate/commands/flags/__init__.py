@@ -1,0 +1,1 @@
+"""The episodes to look at first, for `report` and `score`."""
