@@ -75,7 +75,6 @@ def test_shared_faults_are_found_in_a_sample(tmp_path, monkeypatch):
 def test_a_giant_row_group_is_written_as_several(v3, tmp_path, monkeypatch):
     curate.score(v3, "jerk", output=tmp_path / "whole")
     monkeypatch.setattr(rewrite, "GIANT_BYTES", 20_000)
-    monkeypatch.setattr(rewrite, "PART_BYTES", 5000)
     curate.select(v3, episodes="0-11", output=tmp_path / "subset")
     assert frames(tmp_path / "subset")["action"].equals(frames(v3)["action"])
     curate.score(v3, "jerk")

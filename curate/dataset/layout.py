@@ -68,7 +68,7 @@ class Dataset:
         """Keeps the last footer: with a row group for each episode, parsing it costs as much as a column."""
         last = self._footer
         with reading(path):
-            file = pq.ParquetFile(path, metadata=last[1] if last and last[0] == path else None)
+            file = pq.ParquetFile(path, metadata=last[1] if last and last[0] == path else None, pre_buffer=False)
         require_within(file.metadata.num_rows, MAX_FRAMES, "rows", path)
         self._footer = path, file.metadata
         self._row_counts[path] = file.metadata.num_rows

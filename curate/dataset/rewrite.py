@@ -12,13 +12,19 @@ from curate.dataset.frames import read_ahead
 from curate.errors import CurateError
 
 STEP_BYTES = 4 << 20
-GIANT_BYTES, PART_BYTES = 128 << 20, 32 << 20
+GIANT_BYTES = 128 << 20  # a larger row group is split, into parts of a quarter of this
 
 NewColumns = Callable[[pa.Table, int], dict[str, pa.Array]]
 
 
 def rewrite_parquet(
-    source: pq.ParquetFile, name: Path, target: Path, new: NewColumns, types: pa.Schema, removed: Collection[str]
+    source: pq.ParquetFile,
+    name: Path,
+    target: Path,
+    new: NewColumns,
+    types: pa.Schema,
+    removed: Collection[str],
+    giant: int | None = None,
 ) -> None:
     """`new(rows, start)` gives their added and changed columns. Row groups, codecs and schema metadata are kept."""
     old = source.schema_arrow
@@ -28,7 +34,7 @@ def rewrite_parquet(
     target.parent.mkdir(parents=True, exist_ok=True)
     start, groups, probes = 0, 0, {}
     with pq.ParquetWriter(target, schema, **_encodings(source.metadata, kept)) as writer:
-        for table, sizes in read_ahead(row_groups(source, name, kept)):
+        for table, sizes in read_ahead(row_groups(source, name, kept, giant)):
             arrays = dict(zip(table.column_names, table.columns, strict=True)) | new(table, start)
             whole = pa.Table.from_arrays([arrays[key] for key in schema.names], schema=schema)
             for size, run in itertools.groupby(sizes):
@@ -38,11 +44,14 @@ def rewrite_parquet(
                 probes = {groups - 1: whole.slice(size * (count - 1), size)}
                 whole = whole.slice(size * count)
             start += len(table)
+    del writer  # with a row group for each episode, its footer takes tens of megabytes
     if not _verify(target, schema, source.metadata.num_rows, probes):
         raise CurateError(f"The new copy of {name} did not read back as it was written, so nothing was changed.")
 
 
-def row_groups(source: pq.ParquetFile, name: Path, keys: list[str]) -> Iterator[tuple[pa.Table, list[int]]]:
+def row_groups(
+    source: pq.ParquetFile, name: Path, keys: list[str], giant: int | None = None
+) -> Iterator[tuple[pa.Table, list[int]]]:
     """A few megabytes of whole row groups at a time, with their sizes. A giant one comes as several."""
     sizes: dict[int, int] = {}
 
@@ -53,13 +62,13 @@ def row_groups(source: pq.ParquetFile, name: Path, keys: list[str]) -> Iterator[
             yield table, list(sizes.values())
             sizes.clear()
 
-    weight = 0
+    weight, giant = 0, giant or GIANT_BYTES
     for index in range(source.num_row_groups):
         group = source.metadata.row_group(index)
         own = max(group.total_byte_size, 8 * group.num_columns * group.num_rows)  # runs of one value weigh nothing
-        if own > GIANT_BYTES:
+        if own > giant:
             yield from gathered()
-            yield from _in_parts(source, name, keys, index, group.num_rows * PART_BYTES // own + 1)
+            yield from _in_parts(source, name, keys, index, group.num_rows * giant // (4 * own) + 1)
         elif group.num_rows:
             weight = own + weight * bool(sizes)
             sizes[index] = group.num_rows
@@ -73,7 +82,7 @@ def _in_parts(
 ) -> Iterator[tuple[pa.Table, list[int]]]:
     with (
         reading(name),
-        pq.ParquetFile(name, metadata=source.metadata, buffer_size=STEP_BYTES, pre_buffer=False) as file,
+        pq.ParquetFile(name, metadata=source.metadata, buffer_size=1 << 16, pre_buffer=False) as file,
     ):
         for batch in file.iter_batches(rows, [group], keys, use_threads=False):
             yield pa.table(batch), [len(batch)]

@@ -26,6 +26,8 @@ from curate.executor import in_threads
 from curate.feedback import track
 
 WORKERS = 2  # each holds a row group in memory
+LARGE_FILE = 32 << 20
+GIANT_EPISODE_TABLE = 8 << 20  # bytes; its nested lists take ten times as much in memory
 
 
 @dataclass
@@ -104,18 +106,20 @@ def _stage(dataset: Dataset, edit: Edit, folder: Path) -> None:
     if edit.columns or edit.removed:
         require_complete(dataset, edit.rows)
         jobs: list[Callable[[], None]] = [
-            *_frame_jobs(dataset, edit, folder),
             partial(_stage_metadata, dataset, edit, folder),
+            *_frame_jobs(dataset, edit, folder),
         ]
-        run_jobs(jobs, "Writing")
+        # A large file keeps two cores busy by itself, and its footers take much memory.
+        several_large = len(dataset.data_files) > 1 and dataset.data_files[0].stat().st_size > LARGE_FILE
+        run_jobs(jobs, "Writing", 1 if several_large else WORKERS)
     if edit.manifest:
         write_json(folder / MANIFEST, edit.manifest, indent=1)
     for name, write in edit.side_files.items():
         write(folder / name)
 
 
-def run_jobs(jobs: list[Callable[[], None]], description: str) -> None:
-    for _ in track(in_threads(lambda job: job(), jobs, WORKERS), description, len(jobs), "file"):
+def run_jobs(jobs: list[Callable[[], None]], description: str, workers: int = WORKERS) -> None:
+    for _ in track(in_threads(lambda job: job(), jobs, workers), description, len(jobs), "file"):
         pass
 
 
@@ -210,4 +214,4 @@ def _stage_episode_table(
         return columns
 
     with source:
-        rewrite_parquet(source, path, target, new, types, removed)
+        rewrite_parquet(source, path, target, new, types, removed, GIANT_EPISODE_TABLE)
