@@ -11,7 +11,6 @@ import curate
 from curate.cli.app import app
 
 PROJECT = Path(__file__).parents[1]
-pytestmark = pytest.mark.xdist_group("docs")
 
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
 # These need a server, a cluster or another robot, and have tests of their own. Here they must only parse.

@@ -21,7 +21,6 @@ from tests.progress.support import edited
 from tests.support import cli, content, data_files, edit_json, frames
 
 ray = pytest.importorskip("ray")
-pytestmark = pytest.mark.xdist_group("ray")
 
 # Notes where each episode was scored, and misbehaves as the files beside it say.
 PLUG_IN = """

@@ -1,6 +1,6 @@
 """Against `transformers serve` and SmolVLM2, which takes minutes and a download of 2 GB:
 
-CURATE_TEST_MODEL=HuggingFaceTB/SmolVLM2-500M-Video-Instruct uv run pytest -s tests/judge/test_real_server.py
+CURATE_TEST_MODEL=HuggingFaceTB/SmolVLM2-500M-Video-Instruct uv run pytest -n 0 -s tests/judge/test_real_server.py
 """
 
 import json
