@@ -4,17 +4,25 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from platformdirs import user_cache_path
 
+from curate.dataset.files import Stamp, stamp
 from curate.dataset.transaction import writing
 from curate.labels.manifest import fingerprint
 
 
 def folder(kind: str) -> Path:
     return Path(os.environ.get("CURATE_CACHE") or user_cache_path("curate", appauthor=False)) / kind
+
+
+@cache
+def program_stamp() -> list[Stamp]:
+    """For results that any change to curate may change."""
+    return [stamp(path) for path in sorted(Path(__file__).parent.rglob("*.py"))]
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -114,6 +115,17 @@ def test_work_that_cannot_succeed_ends_with_its_cause(address, traced, tmp_path,
     with pytest.raises(curate.CurateError, match=message):
         curate.score(root, plug_in, ray=address)
     assert content(root) == before and not ray.is_initialized()
+
+
+def test_a_scorer_that_cannot_be_sent(address, v3):
+    lock = threading.Lock()
+
+    @curate.scorer(unit="", prefer="lower")
+    def locking(episode):
+        return float(lock.locked())
+
+    with pytest.raises(curate.CurateError, match="picklable"):
+        curate.score(v3, locking, ray=address)
 
 
 def test_progress_and_influence_equal_the_local_ones(address, tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import resource
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +12,10 @@ import pytest
 
 import curate
 from curate.commands import inspect, survey, survey_cache
-from curate.dataset import rewrite
+from curate.dataset import rewrite, transaction
 from tests.builders import build, so101_episodes
-from tests.support import content, data_files, edit_json, edit_parquet, file_bytes, frames
+from tests.push.support import shift_timestamps
+from tests.support import content, data_files, edit_json, file_bytes, frames
 
 
 @pytest.fixture
@@ -59,8 +61,33 @@ def test_an_edit_or_a_damaged_cache_means_a_new_survey(small, surveys):
     for path in curate.cache.folder("surveys").iterdir():
         path.write_bytes(path.read_bytes()[:-40])
     assert curate.show(small).equals(before) and curate.show(small).equals(before) and len(surveys) == 2
-    edit_parquet(data_files(small)[0], lambda table: table.set_column(0, "timestamp", [np.array(table[0]) * 2]))
-    assert np.isnan(curate.show(small).jerk[0]) and len(surveys) == 3
+    shift_timestamps(small)
+    assert curate.show(small).jerk.isna().any() and len(surveys) == 3
+
+
+def test_an_edit_during_a_write_is_noticed(v3, surveys, monkeypatch):
+    curate.score(v3, "jerk")
+    apply = transaction._apply
+
+    def interfered(*arguments):
+        apply(*arguments)
+        time.sleep(0.02)  # a tick of the file system's clock
+        shift_timestamps(v3)
+
+    monkeypatch.setattr(transaction, "_apply", interfered)
+    curate.panel(v3, "good", "0-3")
+    assert curate.show(v3).jerk.isna().any()
+
+
+def test_a_scorer_cannot_read_a_label(v3):
+    curate.score(v3, "jerk")
+
+    @curate.scorer(unit="", prefer="lower", needs="curate.jerk_level")
+    def second_hand(episode):
+        return episode.column("curate.jerk_level").mean()
+
+    with pytest.raises(curate.CurateError, match="cannot rest on a label"):
+        curate.score(v3, second_hand)
 
 
 def test_shared_faults_are_found_in_a_sample(tmp_path, monkeypatch):

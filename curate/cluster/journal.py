@@ -2,13 +2,12 @@
 
 import pickle
 import shutil
-from importlib.metadata import version
 from typing import Any
 
 import xxhash
 from ray import cloudpickle
 
-from curate.cache import folder, replacing
+from curate.cache import folder, program_stamp, replacing
 
 
 class Journal:
@@ -17,9 +16,7 @@ class Journal:
         self._results: dict[int, list] = {}
         self._folder = None
         if inputs:
-            self._folder = folder("shards") / xxhash.xxh3_128_hexdigest(
-                cloudpickle.dumps((version("lerobot-curate"), inputs))
-            )
+            self._folder = folder("shards") / xxhash.xxh3_128_hexdigest(cloudpickle.dumps((program_stamp(), inputs)))
         self._stored = {int(path.stem) for path in self._folder.glob("*.shard")} if self._folder else set()
 
     def __contains__(self, number: int) -> bool:

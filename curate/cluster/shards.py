@@ -55,15 +55,15 @@ class OnRay(Executor):
         gpu: bool = False,
         inputs: Callable[[], Any] | None = None,
     ) -> Iterator[R]:
+        if work is not self._work or any(number is not None for _, number in self._busy.values()):
+            self.dismiss()
+            self._work, self._sent = work, _send(work)
         size = min(LARGEST_SHARD, -(-len(items) // SHARDS) or 1)
         shards = [items[start : start + size] for start in range(0, len(items), size)]
         journal = Journal(inputs and (inputs(), items))
         waiting = [number for number in range(len(shards)) if number not in journal]
         if len(waiting) < len(shards):
             note(f"Resuming: {len(shards) - len(waiting)} of {len(shards)} shards were already done.")
-        if work is not self._work or any(number is not None for _, number in self._busy.values()):
-            self.dismiss()
-            self._work, self._sent = work, _send(work)
         self._needs, room = _resources(gpu)
         for _ in range(min(room, len(waiting)) - len(self._idle) - len(self._busy)):
             self._hire()
@@ -89,10 +89,11 @@ class OnRay(Executor):
             value = ray.get(result)
         except RayTaskError as error:
             ray.kill(worker)
+            journal.discard()  # whatever mends this may change the other shards too
             if isinstance(error.cause, CurateError):
                 raise CurateError(f"On a Ray worker: {error.cause}") from None
             raise CurateError(
-                f"A Ray worker failed: {str(error.cause).strip().splitlines()[-1]}. "
+                f"A Ray worker failed: {(str(error.cause).strip() or repr(error.cause)).splitlines()[-1]}. "
                 "Every node needs this curate with its extras and plug-ins, and the dataset at the same path."
             ) from error
         except RayError as error:  # the worker, or its node, is gone

@@ -92,7 +92,7 @@ def _new_pieces(base: Workspace, other: Workspace, episodes: EpisodeList | None)
 
 
 def _relabel(grown: Workspace, base: Workspace, other: Workspace, pieces: list[Piece]) -> Results:
-    grown.robot, grown.original = base.robot, base
+    grown.robot, grown.original, grown.staged = base.robot, base, True
     grown.read()
     count = len(base.episodes)
     require_lengths(grown, pieces, count)

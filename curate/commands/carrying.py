@@ -41,7 +41,7 @@ def carry_labels(source: Workspace, pieces: Sequence[Piece], root: Path) -> None
     numbers = {piece.episode: number for number, piece in enumerate(pieces)}
     with open_workspace(root, dry_run=False) as subset:
         subset.robot, subset.manifest.robot = source.robot, source.manifest.robot  # a few episodes are less evidence
-        subset.manifest.input_columns = source.survey.input_columns
+        subset.manifest.input_columns, subset.staged = source.survey.input_columns, True
         subset.read()
         require_lengths(subset, pieces)
         carried = {name: _restricted(label, source, pieces, numbers) for name, label in source.labels.items()}

@@ -27,7 +27,7 @@ def inspect(dataset: Source = ".", *, dry_run: bool = False, **robot: Unpack[Rob
         many = space.dataset.declared("total_episodes") > MOST_CHECKED
         space.read(visitors=[] if many else [shared])
         if many:
-            visit_some(space.dataset, space.robot, space.rows, spread(space.episodes, MOST_CHECKED), shared)
+            visit_some(space.dataset, space.robot, space.rows, spread(space.episodes, MOST_CHECKED), [shared])
         space.screen()
         report = _report(space, shared)
         if any(robot.values()):

@@ -13,7 +13,7 @@ from curate.dataset.layout import Dataset
 from curate.dataset.signals import numeric_columns
 from curate.errors import CurateError, Undefined, require_choice
 from curate.executor import Executor
-from curate.labels.label import Label
+from curate.labels.label import PREFIX, Label
 from curate.labels.levels import Binning
 from curate.robot.episode import Episode
 from curate.robot.motion import Motion
@@ -32,6 +32,8 @@ def obstacle(scorer: Scorer, robot: Robot, dataset: Dataset) -> str | None:
     for need in scorer.needs:
         if need in NEEDS and (reason := robot.lacks(need)):
             return reason
+        if need.startswith(PREFIX):
+            return f"it needs {need!r}, and a score cannot rest on a label, which any command may change"
         if need not in NEEDS and need not in numeric_columns(dataset):
             return f"it needs {need!r}, which is neither a numeric column nor one of {', '.join(NEEDS)}"
     return None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from curate.commands.results import Results, collect, tabular
 from curate.commands.workspace import open_workspace
+from curate.dataset.files import require_apart
 from curate.dataset.locate import Source
 from curate.dataset.transaction import writing
 from curate.errors import CurateError
@@ -38,8 +39,7 @@ def show(
 
 
 def _write_csv(results: Results, path: Path, root: Path) -> None:
-    if any(path.resolve().is_relative_to((root / folder).resolve()) for folder in ("meta", "data", "videos")):
-        raise CurateError(f"{path} is among the dataset's own files. Write the CSV somewhere else.")
+    require_apart(path, root, "CSV")
     if path.is_file() and not re.match(rb"\xef\xbb\xbfepisode_index,.*,reason,task\r\n|$", path.read_bytes()):
         raise CurateError(f"{path} exists, and is not a table that curate wrote. Choose another name.")
     rows = [record | {"task": results.tasks[record["episode_index"]]} for record in results.ranked(results.labels[0])]

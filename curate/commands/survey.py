@@ -107,11 +107,17 @@ def survey(
     return Survey(rows, facts, digests.combine(identity_keys(columns)), digests, inputs, success)
 
 
-def visit_some(dataset: Dataset, robot: Robot, rows: Rows, episodes: Collection[int], visit: Visitor) -> None:
-    extractor = Extractor(robot)
-    for frames in read_chosen(dataset, robot.channels.widths, rows, episodes):
+def visit_some(
+    dataset: Dataset, robot: Robot, rows: Rows, episodes: Collection[int], visitors: Sequence[Visitor]
+) -> None:
+    """After a survey, for visitors that need only the motion."""
+    extractor, success = Extractor(robot), success_column(dataset) or ""
+    widths = {**robot.channels.widths, **column_widths(dataset, [success] if success else [])}
+    for frames in read_chosen(dataset, widths, rows, episodes):
         with np.errstate(all="ignore"):
-            visit(frames, *_examine(frames, extractor, None, Facts("", [])))
+            motion, span = _examine(frames, extractor, frames.columns.get(success), Facts("", []))
+            for visit in visitors:
+                visit(frames, motion, span)
 
 
 def _examine(

@@ -88,6 +88,7 @@ class Workspace:
         self.labels: dict[str, Label] = {}
         self._changed: set[str] = set()
         self.original: Workspace | None = None  # of which this is a staged revision
+        self.staged = False  # in a folder that will move, and read with another dataset's robot
         self.executor = Executor()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -116,8 +117,7 @@ class Workspace:
         features = self.dataset.features
         keys = {key: is_per_frame(features, name) for name in self.producers for key in stored_keys(features, name)}
         whole, varying = [key for key in keys if not keys[key]], [key for key in keys if keys[key]]
-        options = self.robot.options
-        known = None if scorings or visitors else survey_cache.recall(self.dataset, options, self._input_columns(()))
+        known = None if scorings or visitors else survey_cache.recall(self.dataset, self.robot, self._input_columns(()))
         if known:
             (self.survey, self._stored), stored = known, StoredColumns((), varying)
             for frames in read_episodes(self.dataset, stored.widths) if varying else ():
@@ -127,7 +127,7 @@ class Workspace:
             self.survey = self._survey(scorings, [stored], visitors, {**stored.widths, **(widths or {})})
             self._stored = {key: stored.values(key) for key in whole}
             if self._remembers:
-                survey_cache.remember(self.dataset, options, self.survey, self._stored)
+                survey_cache.remember(self.dataset, self.robot, self.survey, self._stored)
         columns = {key: stored.values(key) if keys[key] else self._stored[key].copy() for key in keys}
         self.rows, self.facts = self.survey.rows, self.survey.facts
         self.episodes: list[int] = self.rows.episodes.tolist()
@@ -143,7 +143,7 @@ class Workspace:
 
     @property
     def _remembers(self) -> bool:
-        return not self.original and self.survey.rows.offsets[-1] >= survey_cache.FEWEST_FRAMES
+        return not self.staged and self.survey.rows.offsets[-1] >= survey_cache.FEWEST_FRAMES
 
     def _input_columns(self, scorings: Sequence[Scoring]) -> list[str]:
         others = {*self.manifest.input_columns, *(key for scoring in scorings for key in scoring.columns)}
@@ -352,9 +352,7 @@ class Workspace:
             write_in_place(self.dataset, edit)
             if self._remembers and not tasks:  # new task texts change the facts
                 written = {column.key: column.values for column in columns if not column.per_frame}
-                survey_cache.remember(
-                    Dataset(self.dataset.root), self.robot.options, self.survey, self._stored | written
-                )
+                survey_cache.remember_written(self.dataset, self.robot, self.survey, self._stored | written)
         return self.output or self.dataset.root
 
     @property

@@ -15,6 +15,7 @@ import xxhash
 from curate.errors import CurateError
 
 Stamp = tuple[int, ...]
+MODIFIED = 1  # the place of the modification time in a stamp
 
 
 @contextmanager
@@ -70,6 +71,11 @@ def list_files(folder: Path, hidden: bool = False) -> list[Path]:
         folders[:] = sorted(name for name in folders if hidden or not name.startswith("."))
         found += [Path(parent, name) for name in names if hidden or not name.startswith(".")]
     return sorted(found)
+
+
+def require_apart(path: Path, root: Path, what: str) -> None:
+    if any(path.resolve().is_relative_to((root / folder).resolve()) for folder in ("meta", "data", "videos")):
+        raise CurateError(f"{path} is among the dataset's own files. Write the {what} somewhere else.")
 
 
 def link_or_copy(source: Path, target: Path) -> None:

@@ -15,7 +15,16 @@ import pyarrow.parquet as pq
 
 from curate.dataset.arrays import to_arrow, to_matrix, to_singleton_lists
 from curate.dataset.columns import Column, Rows
-from curate.dataset.files import link_or_copy, list_files, read_json, read_jsonl, reading, write_json, write_jsonl
+from curate.dataset.files import (
+    link_or_copy,
+    list_files,
+    read_json,
+    read_jsonl,
+    reading,
+    stamp,
+    write_json,
+    write_jsonl,
+)
 from curate.dataset.layout import EPISODE_STATS_V2, EPISODES_V2, INFO, MANIFEST, STATS, Dataset, require_numbered
 from curate.dataset.rewrite import rewrite_parquet
 from curate.dataset.tasks import Retasking, write_tasks
@@ -97,6 +106,7 @@ def _copy_the_rest(dataset: Dataset, copy: Path, but: Collection[str]) -> None:
     names = [name for name in names if name.parts[0] not in (WORK, ".git", ".cache") and name.as_posix() not in but]
     for name in track(names, "Copying", len(names), "file"):
         if not (copy / name).exists():
+            stamp(dataset.root / name)  # names a link that leads nowhere
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             (link_or_copy if name.parts[0] == "videos" else shutil.copyfile)(dataset.root / name, copy / name)
     dataset.require_unchanged()
@@ -112,10 +122,10 @@ def _stage(dataset: Dataset, edit: Edit, folder: Path) -> None:
         # A large file keeps two cores busy by itself, and its footers take much memory.
         several_large = len(dataset.data_files) > 1 and dataset.data_files[0].stat().st_size > LARGE_FILE
         run_jobs(jobs, "Writing", 1 if several_large else WORKERS)
-    if edit.manifest:
-        write_json(folder / MANIFEST, edit.manifest, indent=1)
     for name, write in edit.side_files.items():
         write(folder / name)
+    if edit.manifest:  # last: the kept survey relies on that
+        write_json(folder / MANIFEST, edit.manifest, indent=1)
 
 
 def run_jobs(jobs: list[Callable[[], None]], description: str, workers: int = WORKERS) -> None:

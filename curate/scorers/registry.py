@@ -42,9 +42,10 @@ class Scorer:
 
     @property
     def source_stamp(self) -> list[int]:
-        """Changes when the file that defines it is edited."""
+        """Changes when the file that defines it is edited, or one beside it, which it may import."""
         files = (getattr(getattr(each, "__code__", None), "co_filename", "") for each in (self.function, self.watch))
-        return [Path(file).stat().st_mtime_ns for file in files if Path(file).is_file()]
+        beside = {each for file in map(Path, files) if file.is_file() for each in file.parent.glob("*.py")}
+        return [file.stat().st_mtime_ns for file in sorted(beside) if file.exists()]
 
     @property
     def description(self) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from curate.commands.pair_tables import stored_pairs
 from curate.commands.reporting.media import Media
 from curate.commands.reporting.session import Snapshot
+from curate.dataset.files import require_apart
 from curate.dataset.pair_table import SIDES
 from curate.dataset.transaction import writing
 from curate.episode_list import format_episodes
@@ -25,13 +26,13 @@ from curate.review.page import SIGNATURE, packed_plotly, page
 FOR_THUMBNAILS = 0.25  # of the room
 FIRST_PAIRS = 10
 AT_EACH_END = 3
+MISFITS = 5  # entries too large for the room, after which the file counts as full
 
 
 def require_report_path(path: Path, root: Path) -> None:
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise CurateError(f"--output takes the name of a file that ends in .html; got {path}.")
-    if any(path.resolve().is_relative_to((root / folder).resolve()) for folder in ("meta", "data", "videos")):
-        raise CurateError(f"{path} is among the dataset's own files. Write the report somewhere else.")
+    require_apart(path, root, "report")
     with writing(path):
         path.parent.stat()
         if path.exists():
@@ -66,11 +67,12 @@ def _size(content: object) -> int:
 
 
 def _fill(entries: Iterable[tuple[int, Any]], room: float, title: str) -> dict[int, Any]:
-    kept = {}
+    kept, misfits = {}, 0
     for episode, entry in track(entries, title, None, "ep"):
-        if (room := room - _size({episode: entry})) < 0:
+        if (size := _size({episode: entry})) <= room:
+            kept[episode], room = entry, room - size
+        elif (misfits := misfits + 1) == MISFITS:
             break
-        kept[episode] = entry
     return kept
 
 

@@ -5,13 +5,16 @@ import shlex
 import threading
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from curate.commands.flags.listing import Checks, flag_episodes
 from curate.commands.reporting.media import CHANGED, Media
 from curate.commands.reporting.overview import overview
 from curate.commands.reporting.saving import Change, apply_changes, parse_changes
+from curate.commands.survey import visit_some
 from curate.commands.workspace import open_workspace
+from curate.dataset.files import Stamp, list_files, stamp
 from curate.dataset.frames import Frames
 from curate.dataset.layout import Dataset
 from curate.dataset.locate import Source
@@ -25,15 +28,21 @@ class Snapshot:
 
     def __init__(self, dataset: Source, changes: Sequence[Change] = (), earlier: "Snapshot | None" = None) -> None:
         """Any `changes` are saved on the way, which spares a large dataset a second pass."""
-        seconds: list[float] = []
+        self.seconds: list[float] = []
 
         def clock(frames: Frames, motion: Motion | None, _: slice) -> None:
             last, step = len(frames) - 1, 1 / space.dataset.fps
-            seconds.append(step + (motion.seconds(0, last) if motion else last * step))
+            self.seconds.append(step + (motion.seconds(0, last) if motion else last * step))
 
         with open_workspace(dataset, dry_run=not changes, videos=not changes) as space:
-            checks = Checks(space)
-            space.read(visitors=[checks, clock])
+            self.checks, self._videos = Checks(space), _video_stamps(space.dataset)
+            space.read(visitors=[] if earlier else [self.checks, clock])
+            inputs = space.survey.digests.combine(space.survey.input_columns, space.dataset.fps)
+            self.motion: str = fingerprint(space.episodes, inputs, space.manifest.robot)
+            if earlier and earlier.motion == self.motion:  # the checks are slow
+                self.checks, self.seconds = earlier.checks, earlier.seconds
+            elif earlier:
+                visit_some(space.dataset, space.robot, space.rows, space.episodes, [self.checks, clock])
             space.screen()
             stale = [name for name, label in space.labels.items() if not changes and not space.is_current(label)]
             self.gone = apply_changes(space, changes)
@@ -42,11 +51,7 @@ class Snapshot:
             if space.save():
                 space.dataset = Dataset(space.dataset.root)
         self.space, self.media, self.version = space, Media(space), secrets.token_hex(8)
-        # Checks keep the copies that they found, and finding them is slow.
-        inputs = space.survey.digests.combine(space.survey.input_columns, space.dataset.fps)
-        self.motion: str = fingerprint(space.episodes, inputs, space.manifest.robot)
-        self.checks: Checks = earlier.checks if earlier and earlier.motion == self.motion else checks
-        self.overview = overview(space, seconds, self.media.cameras)
+        self.overview = overview(space, self.seconds, self.media.cameras)
         self.overview["stale"] = stale
 
     @cached_property
@@ -60,7 +65,11 @@ class Snapshot:
             self.space.dataset.require_unchanged()
         except CurateError:
             return False
-        return True
+        return self._videos == _video_stamps(self.space.dataset)
+
+
+def _video_stamps(dataset: Dataset) -> dict[Path, Stamp]:
+    return {path: stamp(path) for path in list_files(dataset.root / "videos") if path.exists()}
 
 
 class Session:
