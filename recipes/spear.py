@@ -25,7 +25,7 @@ METHODS = {
     "warm-up alone": (None, True),
 }
 DEFAULTS = {
-    "metaworld": {"steps": 12_000, "rollouts": 20, "queries": 10, "patience": 30},
+    "metaworld": {"steps": 6000, "rollouts": 20, "queries": 10, "patience": 30},
     "quick": {"steps": 570, "rollouts": 1, "queries": 10, "patience": 1},
 }
 CUES = {"approach": 1.0, "align": 1.0, "contact": 1.0}

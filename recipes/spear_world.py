@@ -8,7 +8,7 @@ import metaworld
 import numpy as np
 from metaworld.policies import ENV_POLICY_MAP
 
-TASKS = {"drawer-open": "Pull the drawer open.", "window-open": "Slide the window open."}
+TASKS = {"window-open": "Slide the window open.", "drawer-open": "Pull the drawer open."}
 REPEAT, HORIZON = 4, 30  # control steps for each action, and actions in an episode
 HAND, OPENING, HANDLE, OFFSET = slice(0, 3), 3, slice(4, 7), slice(7, 10)
 CENTRE, UNIT = np.array([0, 0.65, 0.15]), 0.1  # metres; observations are in these units

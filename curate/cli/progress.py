@@ -85,5 +85,5 @@ def pairs(as_json: bool, **arguments: Any) -> None:
     episodes = len({*frame["preferred_episode"], *frame["rejected_episode"]})
     what = f"{counted(len(frame), 'pair')} from {counted(episodes, 'episode')}"
     say()
-    say(f"Segments have up to {frame['preferred_length'].max():,} frames.")
+    say(f"Segments have up to {frame['preferred_length'].max():,} frames. The sampling is {frame.attrs['sampling']}.")
     say(f"Wrote {what} to {file}." if file else f"Dry run: would write {what}.")

@@ -1,6 +1,8 @@
 import os
+import re
 from collections import Counter
 from contextlib import closing
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -89,14 +91,17 @@ def judge(
 
     features = Features(space, [scenes.camera], encoder, device)
     tasks = {subject: scene.task for subject, scene in scenes.by_subject.items()}
-    with closing(Endpoint(url, model, variable, timeout, max_tokens)) as server, sole_use(url, model, tasks) as ledger:
+    with (
+        closing(Endpoint(url, model, variable, timeout, max_tokens)) as server,
+        sole_use(url, model, tasks, max_tokens) as ledger,
+    ):
         pool = scenes.pool(features, (frame for pair in outcomes_about(ledger, tasks) for frame in pair))
         rounds, asker = Rounds(pool, ledger, seed), Asker(server, ledger, tasks, scenes.image, budget, concurrency)
         rounds.run(asker)
     pairs, answers = rounds.answers()
     verdict, preferences = rounds.trial.conclude(pairs, answers), ordered(pairs, answers)
-    about: dict[str, Any] = {"producer": JUDGE, "labelled_by": "model", "model": model, "camera": scenes.camera}
-    about |= {"gave_reward": not verdict.refusal}
+    about: dict[str, Any] = {"producer": JUDGE, "labelled_by": "model", "model": _public(model)}
+    about |= {"camera": scenes.camera, "task": task, "gave_reward": not verdict.refusal}
     summary: dict[str, Any] = about | {"budget": budget, "requests": budget - asker.left, "sent": asker.sent}
     summary |= {"comparisons": len(answers), "pairs": len(preferences), "abstentions": rounds.abstentions()}
     summary |= {"abstention_rate": 1 - len(preferences) / len(answers) if len(answers) else None}
@@ -128,6 +133,11 @@ def judge(
     return results
 
 
+def _public(model: str) -> str:
+    """For the table, which is published: a local server's model is often named by its path."""
+    return PureWindowsPath(model).name if re.match(r"[/~.\\]|[A-Za-z]:[/\\]", model) else model
+
+
 def _read(space: Workspace, name: str) -> None:
     require_relative_writable(name, RETURN, JUDGE, space.dataset.features)
     space.read()
@@ -143,6 +153,8 @@ def _check_budget(scenes: Scenes, budget: int) -> None:
             f"{budget:,} requests are too few for {len(sizes):,} tasks, which need over {FEWEST_A_TASK} each. Raise "
             "--budget, or take some tasks with `curate select`. If all texts mean the same, give one with --task."
         )
+    elif 0 < budget / len(sizes) < SMALL_BUDGET:
+        note(f"Over {len(sizes):,} tasks, {budget:,} requests may give some no reward. Allow about 500 for each.")
 
 
 def _without_reward(space: Workspace, name: str, reason: str, details: dict[str, Any]) -> Results:

@@ -93,7 +93,8 @@ def pairs(
         parts = ("episode", "start", "length", "score")
         columns = {f"{side}_{part}": getattr(own, part) for side, own in sides.items() for part in parts}
         about = {"producer": PROGRESS, "labelled_by": "progress", "method": courses.method, "threshold": threshold}
-        about |= {"match_start": match_start, "sampling": sampling, "seed": seed}
+        about |= {"match_start": match_start, "sampling": sampling, "seed": seed, "length": length}
+        about |= courses.recipe | {"references": courses.key}
         written = space.save(side_files=pair_file(space, name, columns, about))
     frame = as_frame(Pairs(columns, about).identified(space.identities.ids))
     frame.attrs |= {
@@ -113,7 +114,8 @@ def _require_replaceable(space: Workspace, name: str) -> None:
 def _as_stored(space: Workspace, given: dict[str, Any]) -> dict[str, Any]:
     """The options of the stored progress, where none is given."""
     options: dict[str, Any] = {"method": "default", "within": "task"}
-    if (label := space.labels.get(COMPLETION)) and label.producer == PROGRESS:
+    stored = {name: label for name, label in space.episode_labels.items() if label.producer == PROGRESS}
+    if label := next(iter(stored.values())) if len(stored) == 1 else stored.get(COMPLETION):
         options |= label.settings | {key: value for key, value in label.recipe.items() if key in given}
         if not wants_video(options.get("cameras") if given["cameras"] is None else given["cameras"]):
             options["encoder"] = None
@@ -163,14 +165,17 @@ def _candidates(
     if left_out:
         note(f"Left out {counted(len(left_out), 'episode')}. For one, {left_out[0]}.")
 
-    found_pairs = []
+    found_pairs, unpaired = [], 0
     for key, positions in positions_by(courses.keys, drawn).items():
         demos, runs = ([at for at in positions if is_rollout[at] == kind] for kind in (False, True))
         kinds = {"demo-rollout": (demos, runs), "rollout-rollout": (runs, runs), "any": (positions, positions)}
         chosen = [kinds[kind] for kind in (SAMPLINGS[1:3] if sampling == "both" else [sampling]) if all(kinds[kind])]
+        unpaired += not chosen
         for number, sides in enumerate(chosen):
             first, second = (Segments.joined([drawn[at] for at in side]) for side in sides)
             found_pairs.append(draw_candidates(first, second, (counts[key] + number) // len(chosen), tolerance, random))
     if not sum(len(one) for one, _ in found_pairs):
         raise CurateError("No task has two episodes whose segments can be paired. Check --rollouts and --match-start.")
+    if unpaired:
+        note(f"No pairs come from {counted(unpaired, 'task')} without rollouts. --sampling any pairs those too.")
     return Segments.joined([one for one, _ in found_pairs]), Segments.joined([other for _, other in found_pairs])

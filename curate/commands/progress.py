@@ -8,15 +8,14 @@ from curate.commands.takes import Panel, wants_video
 from curate.commands.workspace import open_workspace
 from curate.dataset.locate import Source
 from curate.errors import CurateError
-from curate.feedback import counted, note
+from curate.feedback import note
 from curate.labels.label import COMPLETION, PREFIX, PROGRESS, Label, frames_name, require_relative_writable, run_numbers
 from curate.labels.levels import Binning
 
 if TYPE_CHECKING:
     from curate.commands.courses import Courses
 
-FEW = 5  # references for a task
-AGREEING = 0.8  # their median completion against each other, under which the scale is too strict
+AGREEING = 0.8  # the references' median completion against each other, under which the scale is too strict
 ORDERED = 0.25  # by which they must outdo themselves played backwards
 COLLAPSED = 1e-3
 
@@ -99,11 +98,8 @@ def _labels(courses: "Courses", name: str, by_frame: np.ndarray, reasons: dict[i
 
 
 def _sanity(courses: "Courses", held_out: list[tuple[float, Any]], peak: float) -> dict[str, float | None]:
-    if courses.method != "default":
-        if peak < COLLAPSED:
-            note(f"--method {courses.method} has collapsed: no progress exceeds {peak:.1e}. The default does not.")
-    elif few := [own for own in courses.references.by_group.values() if len(own) < FEW]:
-        note(f"Under {FEW} references, as for {counted(len(few), 'task')} here, give a rough scale. Ten do well.")
+    if courses.method != "default" and peak < COLLAPSED:
+        note(f"--method {courses.method} has collapsed: no progress exceeds {peak:.1e}. The default does not.")
     if not held_out:
         return {"references": None, "backwards": None}
     forwards, backwards = np.median(held_out, axis=0).tolist()

@@ -13,10 +13,10 @@ from curate.episode_list import format_episodes
 from curate.errors import CurateError
 from curate.feedback import counted, note
 from curate.labels.levels import positions_by
-from curate.labels.screening import FEWEST_FRAMES
+from curate.labels.screening import FAILED, FEWEST_FRAMES
 from curate.vision.sampled import Sampled
 
-USUAL, MOST = 10, 50  # for each task
+FEW, USUAL, MOST = 5, 10, 50  # for each task
 LISTED_TASKS = 5
 SAME = 0.05  # relative difference in features that encoding a video again may make
 
@@ -54,6 +54,8 @@ class References:
         if not self.by_group:
             why = next((f" For one, {reason}." for reason in self._unusable.values()), "")
             raise CurateError(f"No episode can serve as a reference.{why} `curate inspect` shows their faults.")
+        if few := [own for own in self.by_group.values() if len(own) < FEW]:
+            note(f"Under {FEW} references, as for {counted(len(few), 'task')} here, give a rough scale. Ten do well.")
 
     def _take_shortest(self) -> None:
         """As PGPG does. Where any episode of a task is known to have succeeded, only such are taken."""
@@ -74,11 +76,17 @@ class References:
         if len(self.by_group) > LISTED_TASKS:
             note(f"Those of {counted(len(self.by_group) - LISTED_TASKS, 'more task')} were chosen the same way.")
         if any(not space.success[space.rows.position[own[0].episode]] for own in self.by_group.values()):
-            note("Nothing says that they succeeded. Watch them, or give --reference or `curate mark` the failures.")
+            note(
+                "Nothing says that they succeeded, and if two of them failed, such failures will score as complete. "
+                "Watch them in `curate report` first. If any failed, mark it or give --reference, and run this again."
+            )
 
     def _take_panel(self, given: Episodes, scored: Workspace) -> None:
         space = self.space
-        groups = positions_by(space.group_keys(self._within), map(space.rows.position.__getitem__, given.numbers))
+        positions = [space.rows.position[episode] for episode in given.numbers]
+        self._unusable = {space.episodes[at]: FAILED for at in positions if space.success[at] is False}
+        sound = [at for at in positions if space.success[at] is not False]
+        groups = positions_by(space.group_keys(self._within), sound)
         if any(len(own) > MOST for own in groups.values()):
             note(f"Of a task's references, only {MOST} are used, evenly spread.")
         spread = (np.array_split(sorted(own), min(len(own), MOST)) for own in groups.values())
@@ -87,7 +95,7 @@ class References:
             episode, why = next(iter(self._unusable.items()))
             note(f"Left out the references {format_episodes(self._unusable, 12)}. Episode {episode}: {why}.")
         if doubtful := [e for e in self.numbers() if space.unranked[space.rows.position[e]]]:
-            note(f"The references include episodes that failed or cannot be ranked: {format_episodes(doubtful, 12)}.")
+            note(f"The references include episodes that cannot be ranked: {format_episodes(doubtful, 12)}.")
         ours = set(scored.group_keys(self._within))
         if space is not scored and len(ours) == len(self.by_group) == 1 and ours != self.by_group.keys():
             note("The references word their one task differently. It is taken to be the dataset's.")

@@ -9,7 +9,7 @@ import numpy as np
 from curate.commands.scoring import VIDEO, depends_on
 from curate.commands.watching import colour_cameras, replaced
 from curate.feedback import note
-from curate.labels.label import MARK, Label, frames_name
+from curate.labels.label import MARK, PROGRESS, Label, frames_name
 from curate.labels.levels import UNDEFINED
 
 if TYPE_CHECKING:
@@ -53,13 +53,21 @@ class Staleness:
                 continue
             merged = len(set(np.abs(label.runs[label.runs != 0]).tolist())) > 1
             if merged or (self.edited | self.replaced.get(name, False))[label.runs < 0].any():
-                cause = "it comes from several runs" if merged else "its anchor was edited"
-                note(f"The stored {name} is undefined, since {cause}. Score it again.")
-                label.runs[:] = 0
-                for each in filter(None, (label, self.labels.get(frames_name(name)))):
-                    self.undefine(each, np.ones(len(self.episodes), bool))
-                    each.population = None
-                    self.voided.add(each.name)
+                self._void(label, "it comes from several runs" if merged else "its anchor was edited")
+
+    def forget_failed_references(self) -> None:
+        """Progress towards a failure's end is no progress. Call it once the marks are screened."""
+        for label in self.labels.values():
+            if label.producer == PROGRESS and any(self.space.success[at] is False for at in label.anchors):
+                self._void(label, "one of its references failed", "one of its references failed; score it again")
+
+    def _void(self, label: Label, cause: str, reason: str = OUTDATED) -> None:
+        note(f"The stored {label.name} is undefined, since {cause}. Score it again.")
+        label.runs = np.zeros(len(self.episodes), np.int64)
+        for each in filter(None, (label, self.labels.get(frames_name(label.name)))):
+            self.undefine(each, np.ones(len(self.episodes), bool), reason)
+            each.population = None
+            self.voided.add(each.name)
 
     @cached_property
     def _film_digests(self) -> dict[str, dict[str, str]]:

@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 
 from curate.commands.choosing import Choice
+from curate.commands.progress import COLLAPSED
 from curate.commands.survey import StoredColumns
 from curate.commands.trainer import repo_id_of, train_command
 from curate.commands.workspace import open_workspace
@@ -75,6 +76,8 @@ def weights(
         else:
             stored = space.labels.get(key.removeprefix(PREFIX)) if key.startswith(PREFIX) else None
             values = stored.values if stored and stored.per_frame else column.values(key)  # NaN where undefined
+            if stored and stored.settings.get("method") in ("pgpg", "orca") and not (values > COLLAPSED).any():
+                raise CurateError(f"{key} has collapsed, and would weight nothing. Score it with the default --method.")
             if unknown := np.isnan(values[space.rows.offsets[:-1]]).sum():
                 note(f"{key} is undefined on {counted(unknown, 'episode')}, which RA-BC gives full weight.")
             signals = np.split(np.where(np.isfinite(values), values, np.nan), space.rows.offsets[1:-1])

@@ -293,6 +293,7 @@ class Workspace:
             note(f"Scoring {', '.join(label.name for label in stale)} again: the episodes or options have changed.")
             self.rescore(stale, affected)
         self.screen()
+        self._stale.forget_failed_references()
         moved = []
         for name, label in self.labels.items():
             if name in self._changed or label.population != self._population(label):

@@ -11,7 +11,7 @@ import pytest
 from filelock import FileLock
 
 import curate
-from tests.judge.support import LENGTH, STALLED, TASK, bars, parts_of, true_progress, truthful, write_bars
+from tests.judge.support import LENGTH, STALLED, TASK, bars, completion, parts_of, true_progress, truthful, write_bars
 from tests.support import cli, content, file_bytes, frames, read_json
 
 ENOUGH = 200  # requests, for a judge that never errs
@@ -188,3 +188,13 @@ def test_a_budget_is_not_spread_over_more_tasks_than_it_can_serve(judge, stub, t
 def test_three_episodes_are_enough(judge, tmp_path):
     found = judge(ENOUGH, write_bars(tmp_path / "three", 3))
     assert found["return"].idxmin() == STALLED[0]
+
+
+def test_more_tokens_mend_replies_that_were_cut_short_and_a_models_path_stays_private(judge, root, stub):
+    stub.reply = lambda request: completion("Well,", "length") if request["max_tokens"] < 100 else truthful(request)
+    options = {"model": "/home/alice/vlm"}
+    assert judge(600, max_tokens=20, **options).attrs["judge"]["abstention_rate"] == 1
+    assert judge(600, max_tokens=20, **options).attrs["judge"]["sent"] == 0
+    facts = judge(600, max_tokens=200, **options).attrs["judge"]
+    assert not facts["refusal"] and not facts["abstentions"]["unreadable"]
+    assert curate.read_pairs(root).attrs["model"] == "vlm"

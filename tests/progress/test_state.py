@@ -111,6 +111,16 @@ def test_subsets_and_appends_leave_nothing_stale(root, tmp_path):
     assert list(grown.completion[:22]) == list(before.completion) and grown.completion[22:].isna().all()
 
 
+def test_a_failed_reference_undoes_the_progress(root):
+    curate.score_progress(root, "0-7")
+    assert len(curate.select(root, by="completion", top=3)) == 3
+    curate.mark(root, failed="9")
+    assert curate.show(root).completion.notna().all()
+    curate.mark(root, failed="2")
+    assert curate.show(root).completion.isna().all()
+    assert curate.score_progress(root, "0-7").attrs["references"] == {"pick": [0, 1, 3, 4, 5, 6, 7]}
+
+
 def test_known_failures_on_metaworld():
     root = shared("data/metaworld_mixed_v3")
     ends = curate.score_progress(root, "0-9", dry_run=True).completion.to_numpy()

@@ -30,12 +30,12 @@ def _folder() -> Path:
     return copies_folder().with_name("answers")
 
 
-def ledger_of(url: str, model: str) -> Ledger:
-    return Ledger(_folder() / f"{fingerprint(protocol.VERSION, url, model)}.jsonl")
+def ledger_of(url: str, model: str, max_tokens: int = 0) -> Ledger:
+    return Ledger(_folder() / f"{fingerprint(protocol.VERSION, url, model)}.jsonl", max_tokens)
 
 
 @contextmanager
-def sole_use(url: str, model: str, subjects: Collection[str]) -> Iterator[Ledger]:
+def sole_use(url: str, model: str, subjects: Collection[str], max_tokens: int) -> Iterator[Ledger]:
     """Two runs at once would ask the same questions, and each spend the budget."""
     path = _folder() / f"{fingerprint(url, model, sorted(subjects))}.lock"
     with ExitStack() as held:
@@ -45,7 +45,7 @@ def sole_use(url: str, model: str, subjects: Collection[str]) -> Iterator[Ledger
                 held.enter_context(FileLock(path).acquire(blocking=False))
             except Timeout:
                 raise CurateError("Another `curate judge` is asking this model about this dataset. Wait.") from None
-        yield ledger_of(url, model)
+        yield ledger_of(url, model, max_tokens)
 
 
 def outcomes_about(ledger: Ledger, subjects: Collection[str]) -> dict[Pair, str]:
@@ -83,6 +83,9 @@ class Rounds:
                 pairs, answers = self.answers()
                 if len(answers) >= hopeless and not answers[-hopeless:].any():
                     note(f"Stopped with {counted(asker.left, 'request')} left: {hopeless} abstentions came in a row.")
+                    break
+                if self.trial.is_untestable(pairs, answers):
+                    note(f"Stopped with {counted(asker.left, 'request')} left: the held-out episodes are used up.")
                     break
                 if not len(batch := self.trial.next_batch(pairs, answers, asker.left // protocol.REQUESTS)):
                     break

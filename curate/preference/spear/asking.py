@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
 from curate.errors import CurateError
 from curate.labels.manifest import fingerprint
@@ -57,10 +58,14 @@ class Asker:
     def _settle(self, pair: Pair) -> None:
         try:
             with suppress(_Stopped):
-                self._ledger.record(pair=pair, outcome=self._outcome(pair))
+                outcome = self._outcome(pair)
+                self._record(outcome == "unreadable", pair=pair, outcome=outcome)
         except BaseException:
             self._ending.set()
             raise
+
+    def _record(self, cut: bool, **event: Any) -> None:
+        self._ledger.record(**event, **{"cut_at": self._ledger.max_tokens} if cut else {})
 
     def _outcome(self, pair: Pair) -> str:
         if self._ending.is_set():
@@ -90,13 +95,14 @@ class Asker:
         request = fingerprint(messages)
         with self._underway.setdefault(request, threading.Lock()):  # two comparisons may need one description
             if request not in self._ledger.replies:
-                self._ledger.record(request=request, reply=self._with_retries(messages, pair[0].subject))
+                reply, cut = self._with_retries(messages, pair[0].subject)
+                self._record(cut, request=request, reply=reply)
                 with self._lock:
                     self.replies += 1
                     self.on_reply()
         return self._ledger.replies[request]
 
-    def _with_retries(self, messages: protocol.Messages, subject: str) -> str:
+    def _with_retries(self, messages: protocol.Messages, subject: str) -> tuple[str, bool]:
         for attempt in range(ATTEMPTS):
             self._spend(subject)
             try:

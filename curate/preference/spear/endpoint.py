@@ -93,8 +93,8 @@ class Endpoint:
         """Servers quote the key in their errors. Local ones take dummies such as "1", which are left alone."""
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
 
-    def send(self, messages: Any) -> str:
-        """Exactly one HTTP request. Raises CurateError if no other would fare better."""
+    def send(self, messages: Any) -> tuple[str, bool]:
+        """One HTTP request: the reply, and if it was cut short. Raises CurateError if no other would fare better."""
         import openai
 
         reasons = self._reasons
@@ -119,7 +119,7 @@ class Endpoint:
             raise Failed("its reply is not a chat completion") from None
         if cut_off and not text.strip():
             raise Failed(f"the model used up --max-tokens {self._max_tokens} before it replied")
-        return text
+        return text, cut_off
 
     def _refusal(self, error: Any) -> Exception:
         status = error.status_code
@@ -133,5 +133,6 @@ class Endpoint:
         if status < 400:
             return CurateError(f"{self.url} redirects elsewhere, and curate does not follow. Give the final address.")
         keys = f"Check the key in {self._variable}." if self._variable else "Name the key's variable with --key-env."
-        advice = "Check --model, and --endpoint, which usually ends in /v1." if status in (404, 405) else keys
+        place = "Check --model, and --endpoint, which usually ends in /v1."
+        advice = {401: keys, 403: keys, 404: place, 405: place}.get(status, "Check your account with its provider.")
         return CurateError(f"Cannot use {self.url}: {cause}. {advice}")

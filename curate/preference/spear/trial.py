@@ -49,6 +49,13 @@ class Trial:
         self.learner.learn(pairs[training], answers[training])
         return answers[training]
 
+    def is_untestable(self, pairs: np.ndarray, answers: np.ndarray) -> bool:
+        """Whether the held-out frames, which serve once each, can no longer give enough answers."""
+        tested = self._held[pairs].all(axis=1)
+        unused = np.setdiff1d(np.flatnonzero(self._held), pairs[tested])
+        possible = np.count_nonzero(answers[tested]) + (np.bincount(self._tasks[unused]) // 2).sum()
+        return int(possible) < FEWEST_ANSWERS
+
     def next_batch(self, pairs: np.ndarray, answers: np.ndarray, most: int) -> np.ndarray:
         count = min(most, max(BATCH, round(GROWTH * len(pairs))))
         total, tests = len(pairs) + count, pairs[self._held[pairs].all(axis=1)]
