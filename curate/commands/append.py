@@ -5,6 +5,7 @@ import numpy as np
 from curate.commands.carrying import former_ids, origin, require_lengths
 from curate.commands.pair_tables import carried_pairs
 from curate.commands.results import Results, collect, publish, tabular
+from curate.commands.scoring import depends_on
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.columns import Piece
 from curate.dataset.extend import require_compatible, write_extended
@@ -93,7 +94,9 @@ def _new_pieces(base: Workspace, other: Workspace, episodes: EpisodeList | None)
 
 def _relabel(grown: Workspace, base: Workspace, other: Workspace, pieces: list[Piece]) -> Results:
     grown.robot, grown.original, grown.staged = base.robot, base, True
-    grown.read()
+    plain = (label for label in base.labels.values() if label.producer != MARK and not depends_on(label))
+    at_once = {scoring.name: scoring for scoring in map(grown.scoring_of, plain) if scoring}
+    grown.read(list(at_once.values()))
     count = len(base.episodes)
     require_lengths(grown, pieces, count)
     added = dict(zip((piece.episode for piece in pieces), grown.episodes[count:], strict=True))
@@ -107,7 +110,7 @@ def _relabel(grown: Workspace, base: Workspace, other: Workspace, pieces: list[P
     if told := {e: float(outcome) for e, outcome in outcomes.items() if outcome not in (None, recorded[e])}:
         grown.put_mark(SUCCESS, told)
 
-    scores = [label for label in grown.labels.values() if label.producer != MARK]
+    scores = [label for label in grown.labels.values() if label.producer != MARK and label.name not in at_once]
     grown.rescore(scores, np.arange(len(grown.episodes)) >= count)
     grown.screen()
     if any(now is False and before is None for now, before in zip(grown.success, base.success, strict=False)):

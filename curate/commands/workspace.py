@@ -311,13 +311,18 @@ class Workspace:
         self.manifest.labels = {name: label.entry() for name, label in self.labels.items()}
         self._stale.record()
 
+    def scoring_of(self, label: Label) -> Scoring | None:
+        """What gives the label again, if its scorer is at hand."""
+        scorer = lookup(label.attribute)
+        usable = scorer and not obstacle(scorer, self.robot, self.dataset)
+        return Scoring.as_stored(label.name, scorer, label.settings) if scorer and usable else None
+
     def rescore(self, labels: Sequence[Label], affected: np.ndarray) -> None:
         """With the stored settings. A label whose scorer is not at hand becomes undefined on the affected episodes."""
         scorings = []
         for label in labels:
-            scorer = lookup(label.attribute)
-            if scorer and not obstacle(scorer, self.robot, self.dataset):
-                scorings.append(Scoring.as_stored(label.name, scorer, label.settings))
+            if scoring := self.scoring_of(label):
+                scorings.append(scoring)
                 continue
             lost = affected | self._stale.replaced.get(label.name, depends_on(label) == OTHERS)
             self._stale.undefine(label, lost)

@@ -61,8 +61,9 @@ def shift(first: np.ndarray, newest: np.ndarray, prefer: str) -> dict[str, Any]:
     """QCP's measure of a round's gain: its Wasserstein distance from the first round, over the first round's IQR."""
     if not len(first) or not len(newest):
         return {"wasserstein_over_iqr": None, "better": None}
-    from scipy.stats import iqr, wasserstein_distance
-
-    gain, spread = float(newest.mean() - first.mean()) * (1 if prefer == "higher" else -1), float(iqr(first))
-    distance = float(wasserstein_distance(first, newest)) / spread if spread else None
+    gain = float(newest.mean() - first.mean()) * (1 if prefer == "higher" else -1)
+    # The area between the distribution functions. Importing scipy.stats would take longer than a small append.
+    points, spread = np.sort(np.r_[first, newest]).astype(float), float(np.ptp(np.quantile(first, [0.25, 0.75])))
+    below = [np.searchsorted(np.sort(each), points[:-1], "right") / len(each) for each in (first, newest)]
+    distance = float(np.abs(below[0] - below[1]) @ np.diff(points)) / spread if spread else None
     return {"wasserstein_over_iqr": distance, "better": gain > 0 if gain else None}

@@ -15,10 +15,10 @@ import pytest
 
 from tests.support import edit_json, read_json
 
-MODEL, BUDGET = os.environ.get("CURATE_TEST_MODEL"), 60
+MODEL, BUDGET = os.environ.get("CURATE_TEST_MODEL"), 32
 FETCH = "import sys, huggingface_hub as hub; print(hub.snapshot_download(sys.argv[1], ignore_patterns=['onnx/*']))"
 
-pytestmark = pytest.mark.skipif(not MODEL, reason="needs CURATE_TEST_MODEL")
+pytestmark = [pytest.mark.skipif(not MODEL, reason="needs CURATE_TEST_MODEL"), pytest.mark.timeout(3600)]
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def served(tmp_path):
         str(port),
     ]
     with (log := tmp_path / "server.log").open("w") as file:
-        server = subprocess.Popen([*command, "--device", "cpu", "--dtype", "bfloat16"], stdout=file, stderr=file)
+        server = subprocess.Popen([*command, "--device", "cpu", "--dtype", "float32"], stdout=file, stderr=file)
     try:
         deadline = time.monotonic() + 1200
         while not listens(port):

@@ -4,8 +4,9 @@ import itertools
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from curate.dataset.pair_table import SIDES
 from curate.dataset.transaction import writing
 from curate.episode_list import format_episodes
 from curate.errors import CurateError, Undefined
+from curate.executor import cores, in_threads
 from curate.feedback import counted, note, track
 from curate.review.packing import text
 from curate.review.page import SIGNATURE, packed_plotly, page
@@ -48,10 +50,10 @@ def export(snapshot: Snapshot, path: Path, wanted: list[int] | None, megabytes: 
     if room < 0:
         raise CurateError(f"The table and the page's code alone take {megabytes - room / 1e6:.1f} MB. Raise --max-mb.")
     everyone = list(dict.fromkeys([*(wanted or ()), *ranking]))
-    carried["thumbnails"] = _fill(((e, _thumbnail(media, e)) for e in everyone), FOR_THUMBNAILS * room, "Picturing")
+    carried["thumbnails"] = _fill(partial(_thumbnail, media), everyone, FOR_THUMBNAILS * room, "Picturing")
     room -= _size(carried["thumbnails"])
     chosen = wanted or ranking
-    carried["episodes"] = _fill(((e, _episode(media, e)) for e in chosen), room, "Packing")
+    carried["episodes"] = _fill(partial(_episode, media), chosen, room, "Packing")
     if left_out := [episode for episode in chosen if episode not in carried["episodes"]]:
         note(
             f"To stay under {megabytes:g} MB, the file has no plots or footage of {counted(len(left_out), 'episode')}: "
@@ -66,8 +68,8 @@ def _size(content: object) -> int:
     return len(json.dumps(content).replace("<", "\\u003c"))
 
 
-def _fill(entries: Iterable[tuple[int, Any]], room: float, title: str) -> dict[int, Any]:
-    kept, misfits = {}, 0
+def _fill(make: Callable[[int], Any], episodes: list[int], room: float, title: str) -> dict[int, Any]:
+    kept, misfits, entries = {}, 0, zip(episodes, in_threads(make, episodes, cores()), strict=True)
     for episode, entry in track(entries, title, None, "ep"):
         if (size := _size({episode: entry})) <= room:
             kept[episode], room = entry, room - size

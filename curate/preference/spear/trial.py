@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.stats import binomtest
+import scipy  # whose stats load when first used, which a dry run is spared
 
 from curate.feedback import counted
 from curate.preference.spear.learner import ABSTAINED, PreferenceLearner, fresh_pairs
@@ -33,7 +33,9 @@ class Verdict:
 
     @property
     def interval(self) -> list[float] | None:
-        return list(map(float, binomtest(self.correct, self.answers).proportion_ci())) if self.answers else None
+        if not self.answers:
+            return None
+        return list(map(float, scipy.stats.binomtest(self.correct, self.answers).proportion_ci()))
 
 
 class Trial:
@@ -92,4 +94,4 @@ class Trial:
 
 
 def _beats_chance(agreement: np.ndarray) -> bool:
-    return binomtest(int(np.sum(agreement > 0)), len(agreement), alternative="greater").pvalue < CHANCE
+    return scipy.stats.binomtest(int(np.sum(agreement > 0)), len(agreement), alternative="greater").pvalue < CHANCE
