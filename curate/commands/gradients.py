@@ -111,7 +111,7 @@ class Gradients:
     def _reference(self) -> Any:
         recipe, space = self.recipe, self.training.space
         cameras = self.training.chosen_cameras(recipe.cameras)
-        note(f"The reference policy sees {', '.join(['the state', *cameras])}.")
+        note(f"The reference policy sees {' and '.join(['the state', *cameras])}.")
         inputs = Inputs(space.robot, cameras, Encoder(recipe.encoder, recipe.device))
         chosen = _thinned(self.training, TRAINING_FRAMES * len(space.episodes) // int(space.rows.offsets[-1]))
         keys, example = [], None
@@ -121,7 +121,9 @@ class Gradients:
                 keys.append(take.key[0])
                 example = take
         if example is None:
-            raise CurateError("No episode outside the anchor can be trained on. Choose a smaller anchor.")
+            raise CurateError(
+                "No episode outside the anchor can be trained on. Choose a smaller anchor, or check the videos."
+            )
 
         def samples() -> Iterator[tuple[Take, np.ndarray]]:
             return ((take, frames[:: len(frames) // TRAINING_FRAMES + 1]) for _, take, frames in chosen.takes(1, True))

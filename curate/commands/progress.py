@@ -7,6 +7,7 @@ from curate.commands.results import Results, publish, tabular
 from curate.commands.takes import Panel, wants_video
 from curate.commands.workspace import open_workspace
 from curate.dataset.locate import Source
+from curate.episode_list import format_episodes
 from curate.errors import CurateError
 from curate.feedback import note
 from curate.labels.label import COMPLETION, PREFIX, PROGRESS, Label, frames_name, require_relative_writable, run_numbers
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 AGREEING = 0.8  # the references' median completion against each other, under which the scale is too strict
 ORDERED = 0.25  # by which they must outdo themselves played backwards
+CLEARLY = 0.1
 COLLAPSED = 1e-3
 
 
@@ -48,7 +50,7 @@ def score_progress(
         space.read()
         space.screen()
         courses = Courses(space, reference, method, within, cameras, encoder, device)
-        offsets, reasons, logs, held_out = space.rows.offsets, {}, {}, []
+        offsets, reasons, logs, held_out = space.rows.offsets, {}, {}, {}
         by_frame = np.full(offsets[-1], np.nan, np.float32)
         for position, found in courses.follow():
             if isinstance(found, str):
@@ -56,7 +58,8 @@ def score_progress(
                 continue
             by_frame[offsets[position] : offsets[position + 1]] = found.progress
             logs[space.episodes[position]] = found.log_completion
-            held_out += [(found.progress[-1], found.backwards)] * (found.backwards is not None)
+            if found.backwards is not None:
+                held_out[space.episodes[position]] = found.progress[-1], found.backwards
         if not logs:
             raise CurateError(
                 f"No episode has any progress. For one, {next(iter(reasons.values()))}. "
@@ -97,17 +100,23 @@ def _labels(courses: "Courses", name: str, by_frame: np.ndarray, reasons: dict[i
     ]
 
 
-def _sanity(courses: "Courses", held_out: list[tuple[float, Any]], peak: float) -> dict[str, float | None]:
+def _sanity(courses: "Courses", held_out: dict[int, tuple], peak: float) -> dict[str, float | None]:
     if courses.method != "default" and peak < COLLAPSED:
         note(f"--method {courses.method} has collapsed: no progress exceeds {peak:.1e}. The default does not.")
     if not held_out:
         return {"references": None, "backwards": None}
-    forwards, backwards = np.median(held_out, axis=0).tolist()
+    forwards, backwards = np.median(list(held_out.values()), axis=0).tolist()
+    contrary = [episode for episode, (ahead, back) in held_out.items() if back >= AGREEING and back > ahead + CLEARLY]
+    if contrary and forwards >= AGREEING:
+        note(
+            f"Some references fit the others better when played backwards: {format_episodes(contrary, 12)}. Unless "
+            "that order of steps is right too, leave them out, or episodes in that order score as complete."
+        )
     if forwards < AGREEING:
         note(f"The references get only {forwards:.0%} of the way through each other. Check that they do one thing.")
     elif forwards - backwards < ORDERED:
         note(
             f"Played backwards, the references still get {backwards:.0%} of the way: these features show no common "
-            "order of steps. Do not select by this progress; try other --cameras."
+            "order of steps. Do not select by this progress; try other references or --cameras."
         )
     return {"references": forwards, "backwards": backwards}

@@ -64,7 +64,7 @@ def select(
     results.records = [record for record in results.records if record["episode_index"] in numbers]
     for record in results.records if output is not None else ():
         record["new_index"] = numbers[record["episode_index"]]
-    results.written = space.output and space.output.absolute()
+    results.written = space.output and space.output.resolve()
     frames = sum(piece.stop - piece.start for piece in pieces)
     results.details = {
         "command": train_command(Dataset(results.written))

@@ -88,6 +88,7 @@ def _feature(values: np.ndarray, names: Sequence[str] | None, fps: int) -> dict[
 def _open_video(builder: Builder, path: Path, frames: np.ndarray, fps: int) -> Any:
     container = builder.enter_context(av.open(str(path), "w"))
     stream = container.add_stream("libx264", fps, {"g": "10", "bf": "0", "crf": "26", "preset": "ultrafast"})
-    stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], "yuv420p"
+    codec = stream.codec_context
+    codec.height, codec.width, codec.pix_fmt = *frames.shape[1:3], "yuv420p"
     builder.callback(lambda: container.mux(stream.encode()))
     return stream

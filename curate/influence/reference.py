@@ -108,7 +108,9 @@ class ReferencePolicy(Model):
             with suppress(Undefined):  # it is reported when it is scored
                 rows.append(np.hstack(self.inputs(take, frames)))
         if not rows:
-            raise CurateError("No episode outside the anchor can be trained on. Choose a smaller anchor.")
+            raise CurateError(
+                "No episode outside the anchor can be trained on. Choose a smaller anchor, or check the videos."
+            )
         raw = torch.from_numpy(np.vstack(rows))
         self.centre.data[:] = raw.mean(dim=0)
         spread = raw.std(dim=0, correction=0)

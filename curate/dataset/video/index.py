@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -83,9 +83,11 @@ def decoding(path: Path) -> Iterator[None]:
 def open_video(path: Path) -> InputContainer:
     import av
 
+    # Before version 19, which dropped the option, PyAV refuses a file whose tags are not UTF-8.
+    any_tags: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
     with decoding(path):
         # Absolute, or FFmpeg takes a folder name with a colon for a protocol.
-        container = av.open(str(path.absolute()), metadata_errors="replace")
+        container = av.open(str(path.absolute()), **any_tags)
     if not container.streams.video or container.streams.video[0].codec_context is None:
         container.close()
         raise Unreadable(path, "it has no video stream that PyAV can decode")
