@@ -9,6 +9,7 @@ from curate.commands.scoring import VIDEO, depends_on
 from curate.commands.workspace import Workspace
 from curate.labels.label import Label
 
+USUAL_PREFIX = "observation.images."  # of a camera; the cards have no room for it
 FROZEN_SECONDS_MORE = 0.4  # than twice the median: an arm may leave a camera's view in every episode
 MOSTLY_FROZEN = 0.4  # of the duration
 BLUR_TIMES = 1.25
@@ -21,7 +22,7 @@ def video_reasons(space: Workspace, label: Label, peers: Peers) -> Iterator[Foun
     if label.attribute not in ("frozen_video", "blur", "exposure"):
         return
     for part, values in _by_part(space, label).items():
-        camera = part.removeprefix("observation.images.")
+        camera = part.removeprefix(USUAL_PREFIX)
         if label.attribute == "frozen_video":
             yield from _frozen(camera, values, peers, np.array([fact.duration for fact in space.facts]))
         else:
@@ -35,7 +36,7 @@ def unwatchable(space: Workspace) -> Iterator[Found]:
     for position, episode in enumerate(space.episodes):
         reasons = [footage.lacking(episode) if footage.films else None, *(each.reasons.get(episode) for each in labels)]
         if reason := next((why for why in reasons if why and any(camera in why for camera in footage.films)), None):
-            yield position, Reason("unreadable", reason, 0)
+            yield position, Reason("unreadable", reason.removeprefix("its ").replace(USUAL_PREFIX, ""), 0)
 
 
 def _by_part(space: Workspace, label: Label) -> dict[str, np.ndarray]:
