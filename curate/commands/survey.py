@@ -127,6 +127,7 @@ def _examine(
         fact.recorded_success = bool((success > 0.5).any())
         fact.success_frame = int((success > 0.5).any(axis=1).argmax()) if fact.recorded_success else None
     robot = extractor.robot
+    fact.seconds = len(frames) / robot.clock.fps
     matrix = robot.channels.stack(frames)
     try:
         if fault := robot.sensors.fault(matrix):
@@ -137,6 +138,7 @@ def _examine(
     except Undefined as reason:
         fact.fault = str(reason)
         return None, slice(0, len(frames))
+    fact.seconds = motion.seconds(0, len(frames) - 1) + 1 / robot.clock.fps
     span = fact.span = active_span(motion, fact.success_frame)
     fact.between_idle_ends = span if fact.success_frame is None else active_span(motion, None)
     fact.moves, fact.active_frames = bool(motion.movements), span.stop - span.start

@@ -34,8 +34,13 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def read_jsonl(path: Path) -> list[dict[str, Any]]:
+    return list(each_jsonl(path))
+
+
+def each_jsonl(path: Path) -> Iterator[dict[str, Any]]:
+    """Parsed one at a time: as objects, the statistics of a corpus take gigabytes."""
     with reading(path):
-        return [_json_object(line) for line in path.read_bytes().splitlines() if line.strip()]
+        yield from (_json_object(line) for line in path.read_bytes().splitlines() if line.strip())
 
 
 def _json_object(text: bytes) -> dict[str, Any]:
@@ -46,17 +51,15 @@ def _json_object(text: bytes) -> dict[str, Any]:
 
 
 def write_json(path: Path, content: dict[str, Any], indent: int | None = 4) -> None:
-    _write_text(path, json.dumps(content, indent=indent, ensure_ascii=False))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A lone surrogate that came in as a JSON escape goes out as the same escape.
+    path.write_bytes(json.dumps(content, indent=indent, ensure_ascii=False).encode(errors="backslashreplace"))
 
 
 def write_jsonl(path: Path, rows: Iterable[dict[str, Any]]) -> None:
-    _write_text(path, "".join(json.dumps(row) + "\n" for row in rows))
-
-
-def _write_text(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    # A lone surrogate that came in as a JSON escape goes out as the same escape.
-    path.write_bytes(text.encode(errors="backslashreplace"))
+    with path.open("wb") as file:
+        file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
 
 
 def list_files(folder: Path, hidden: bool = False) -> list[Path]:

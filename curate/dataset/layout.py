@@ -137,10 +137,9 @@ class Dataset:
         return found
 
 
-def require_numbered(rows: list[dict[str, Any]], key: str, path: Path) -> list[dict[str, Any]]:
+def require_numbered(rows: list[dict[str, Any]], key: str, path: Path) -> None:
     if not all(isinstance(row.get(key), int | float) and row[key] % 1 == 0 for row in rows):
         raise CurateError(f"{path} has a row without a whole number as its {key}. Repair the file.")
-    return rows
 
 
 def read_info(root: Path) -> dict[str, Any]:

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from curate.dataset.arrays import to_arrow, to_matrix, to_singleton_lists
 from curate.dataset.columns import Column, Rows
 from curate.dataset.files import (
+    each_jsonl,
     link_or_copy,
     list_files,
     read_json,
@@ -193,13 +194,16 @@ def _stage_metadata(dataset: Dataset, edit: Edit, folder: Path) -> None:
                 if edit.tasks and "tasks" in row:
                     rows[number]["tasks"] = edit.tasks.listed(row["tasks"], at)
         write_jsonl(folder / EPISODES_V2, rows)
+
+    def with_stats(row: dict[str, Any]) -> dict[str, Any]:
+        require_numbered([row], "episode_index", root / EPISODE_STATS_V2)
+        if (at := position.get(row["episode_index"])) is not None and isinstance(row.get("stats"), dict):
+            own = {key: {name: [each[at].item()] for name, each in named.items()} for key, named in stats.items()}
+            row["stats"] = edited(row["stats"], own)
+        return row
+
     if (root / EPISODE_STATS_V2).exists():
-        rows = require_numbered(read_jsonl(root / EPISODE_STATS_V2), "episode_index", root / EPISODE_STATS_V2)
-        for row in rows:
-            if (at := position.get(row.get("episode_index", -1))) is not None and isinstance(row.get("stats"), dict):
-                own = {key: {name: [each[at].item()] for name, each in named.items()} for key, named in stats.items()}
-                row["stats"] = edited(row["stats"], own)
-        write_jsonl(folder / EPISODE_STATS_V2, rows)
+        write_jsonl(folder / EPISODE_STATS_V2, map(with_stats, each_jsonl(root / EPISODE_STATS_V2)))
 
 
 def _stage_episode_table(

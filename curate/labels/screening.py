@@ -26,7 +26,8 @@ class Facts:
     span: slice = field(default_factory=lambda: slice(None))
     between_idle_ends: slice | None = None
     active_frames: int = 0
-    duration: float = 0.0
+    seconds: float = 0.0  # of the whole recording
+    duration: float = 0.0  # of the active span
     extent: float = 0.0
     mean_speed: float = 0.0
     moves: bool = False

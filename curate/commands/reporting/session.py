@@ -15,12 +15,10 @@ from curate.commands.reporting.saving import Change, apply_changes, parse_change
 from curate.commands.survey import visit_some
 from curate.commands.workspace import open_workspace
 from curate.dataset.files import Stamp, list_files, stamp
-from curate.dataset.frames import Frames
 from curate.dataset.layout import Dataset
 from curate.dataset.locate import Source
 from curate.errors import CurateError
 from curate.labels.manifest import fingerprint
-from curate.robot.motion import Motion
 
 
 class Snapshot:
@@ -28,21 +26,9 @@ class Snapshot:
 
     def __init__(self, dataset: Source, changes: Sequence[Change] = (), earlier: "Snapshot | None" = None) -> None:
         """Any `changes` are saved on the way, which spares a large dataset a second pass."""
-        self.seconds: list[float] = []
-
-        def clock(frames: Frames, motion: Motion | None, _: slice) -> None:
-            last, step = len(frames) - 1, 1 / space.dataset.fps
-            self.seconds.append(step + (motion.seconds(0, last) if motion else last * step))
-
         with open_workspace(dataset, dry_run=not changes, videos=not changes) as space:
-            self.checks, self._videos = Checks(space), _video_stamps(space.dataset)
-            space.read(visitors=[] if earlier else [self.checks, clock])
-            inputs = space.survey.digests.combine(space.survey.input_columns, space.dataset.fps)
-            self.motion: str = fingerprint(space.episodes, inputs, space.manifest.robot)
-            if earlier and earlier.motion == self.motion:  # the checks are slow
-                self.checks, self.seconds = earlier.checks, earlier.seconds
-            elif earlier:
-                visit_some(space.dataset, space.robot, space.rows, space.episodes, [self.checks, clock])
+            self._videos = _video_stamps(space.dataset)
+            space.read()
             space.screen()
             stale = [name for name, label in space.labels.items() if not changes and not space.is_current(label)]
             self.gone = apply_changes(space, changes)
@@ -51,13 +37,22 @@ class Snapshot:
             if space.save():
                 space.dataset = Dataset(space.dataset.root)
         self.space, self.media, self.version = space, Media(space), secrets.token_hex(8)
-        self.overview = overview(space, self.seconds, self.media.cameras)
+        inputs = space.survey.digests.combine(space.survey.input_columns, space.dataset.fps)
+        self._motion: str = fingerprint(space.episodes, inputs, space.manifest.robot)
+        self._checks: Checks | None = earlier._checks if earlier and earlier._motion == self._motion else None
+        self.overview = overview(space, [fact.seconds for fact in space.facts], self.media.cameras)
         self.overview["stale"] = stale
 
     @cached_property
     def flagged(self) -> list[tuple[int, list[str]]]:
-        """Positions and their reasons. The table need not wait for these."""
-        found, position = flag_episodes(self.space, self.checks), self.space.rows.position
+        """Positions and their reasons. These take a pass over the frames, for which the table need not wait."""
+        space = self.space
+        if not self._checks:
+            visit_some(space.dataset, space.robot, space.rows, space.episodes, [checks := Checks(space)])
+            if not self.is_current():
+                raise CurateError(CHANGED)
+            self._checks = checks
+        found, position = flag_episodes(space, self._checks), space.rows.position
         return [(position[each.episode], [reason.text for reason in each.reasons]) for each in found]
 
     def is_current(self) -> bool:
