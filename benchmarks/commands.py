@@ -44,7 +44,7 @@ JOBS = [
     ("progress --within none --reference good", "score_progress('good', within='none')", "rewrite"),
     ("pairs", "pairs()", "read"),
     ("weights --repo-id me/set", "weights(repo_id='me/set')", "rewrite"),
-    ("influence --anchor good", "score_influence('good')", "torch"),
+    ("influence --anchor good --stride 10", "score_influence('good', stride=10)", "torch"),
     ("judge --dry-run", "judge(dry_run=True)", "read"),
     ("push --to me/set", "push(to='me/set')", "read"),
     ("drop --all", "drop(all=True)", "rewrite"),

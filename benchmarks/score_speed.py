@@ -41,10 +41,6 @@ def main():
                 "`score --dry-run`": [curate, "score", copy, "--attr", ATTRIBUTES, "--dry-run"],
                 "`curate.score(dry_run=True)`": [sys.executable, "-c", call],
                 "`score`, writing": [curate, "score", copy, "--attr", ATTRIBUTES],
-                "`show`": [curate, "show", copy],
-                "`mark`": [curate, "mark", copy, "--failed", "3,7"],
-                "`inspect`": [curate, "inspect", copy],
-                "`drop --all`": [curate, "drop", copy, "--all"],
             }
             runs = {job: [] for job in jobs}
             for _ in range(arguments.repeats):

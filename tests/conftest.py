@@ -22,6 +22,13 @@ def pytest_configure(config):
     os.environ.update(CURATE_HOME=f"{home.name}/curate", HF_HOME=f"{home.name}/hf", HF_HUB_OFFLINE="1")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that the workers end together."""
+    items.sort(
+        key=lambda item: item.path.stem not in ("test_interruptions", "test_recipes", "test_ray", "test_influence")
+    )
+
+
 @pytest.fixture
 def real(tmp_path):
     """A writable copy of a real dataset."""

@@ -193,12 +193,13 @@ def test_a_camera_that_shows_only_black_does_not_spoil_the_scores(filmed):
 def test_cameras_are_seen_and_an_episode_without_its_video_is_undefined(filmed, monkeypatch):
     root, folder = filmed
     videos.write_video(folder / "episode_000000.mp4", videos.pictures(40), "mpeg4")
-    for number in range(1, 8):
+    for number in range(1, 9):
         shutil.copy(folder / "episode_000000.mp4", folder / f"episode_{number:06d}.mp4")
+    alike = influence(root, "0-3", encoder="test_resnet").influence
     videos.write_video(folder / "episode_000008.mp4", [0 * picture for picture in videos.pictures(40)], "mpeg4")
     (folder / "episode_000009.mp4").write_bytes(b"damaged")
     found = influence(root, "0-3", encoder="test_resnet")
-    assert found.influence.idxmin() == 8
+    assert (found.influence / alike).idxmin() == 8
     assert list(found.reason[9:]) == ["influence: its front cannot be decoded", "influence: it has no video of front"]
     monkeypatch.setattr(Encoder, "_encode", None)
     (folder / "episode_000009.mp4").unlink()

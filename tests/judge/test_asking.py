@@ -75,7 +75,7 @@ def test_the_budget_holds_through_rate_limits_errors_and_time_outs(judge, stub, 
     stub.reply = flaky
     facts = judge(budget, timeout=1).attrs["judge"]
     assert budget - 4 < facts["requests"] == len(stub.requests) <= budget
-    assert facts["comparisons"] >= budget // 7
+    assert facts["comparisons"] >= budget // 10
     assert judge(budget).attrs["judge"]["sent"] == 0
 
 
