@@ -51,15 +51,16 @@ def alignment(_):
     print(f"400x400: numba {1e3 * theirs:.2f} ms, curate {1e3 * ours:.2f} ms, {theirs / ours:.1f}x")
 
 
-def full_size(folder):
-    """g1_v3 as lerobot records it: 640x480 AV1, with a keyframe every second frame."""
-    root = Path(shutil.copytree(shared("data/g1_v3"), folder / "av1", copy_function=shutil.copyfile))
-    for path in root.glob("videos/*/*/*.mp4"):
-        with av.open(str(shared("data/g1_v3") / path.relative_to(root))) as source:
-            videos.write_video(
-                path, (f.to_ndarray(width=640, height=480, format="rgb24") for f in source.decode(video=0))
-            )
-    return root
+def recordings(folder):
+    """g1_v3, and then five of its episodes as lerobot records them: 640x480 AV1, with a keyframe every second frame."""
+    yield shared("data/g1_v3")
+    curate.select(shared("data/g1_v3"), episodes="10-14", output=(root := folder / "av1"))
+    for path in list(root.glob("videos/*/*/*.mp4")):
+        with av.open(str(small := path.rename(folder / "small.mp4"))) as source:
+            large = (frame.to_ndarray(width=640, height=480, format="rgb24") for frame in source.decode(video=0))
+            videos.write_video(path, large)
+        small.unlink()
+    yield root
 
 
 def pipeline(folder):
@@ -69,7 +70,7 @@ def pipeline(folder):
 
     from curate.vision.backbones import SIZE, Backbone
 
-    for root in (shared("data/g1_v3"), full_size(folder)):
+    for root in recordings(folder):
         with open_workspace(root) as space:
             space.read()
         ((camera, films),) = Episodes(space, space.episodes).films.items()
@@ -95,13 +96,14 @@ def pipeline(folder):
 
         def ours(root=root):
             os.environ["CURATE_CACHE"] = tempfile.mkdtemp(dir=folder)
-            curate.score_progress(root, "10-19", dry_run=True)
+            curate.score_progress(root, "0-4", dry_run=True)
 
         ways = {"curate": ours, "decoding and encoding alone": floor}
         ways |= {
             f"loader, {w} workers{', bfloat16' * h}": lambda w=w, h=h: loader(w, h) for w in (0, 2) for h in (0, 1)
         }
-        seconds = {name: min(timeit.repeat(way, number=1, repeat=2)) for name, way in ways.items()}
+        ours()  # loads the libraries
+        seconds = {name: timeit.timeit(way, number=1) for name, way in ways.items()}
         for name, own in seconds.items():
             print(f"{root.name}, {len(rows)} frames, {name}: {own:.2f} s, {own / seconds['curate']:.2f}x", flush=True)
 

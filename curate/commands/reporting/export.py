@@ -50,10 +50,10 @@ def export(snapshot: Snapshot, path: Path, wanted: list[int] | None, megabytes: 
     if room < 0:
         raise CurateError(f"The table and the page's code alone take {megabytes - room / 1e6:.1f} MB. Raise --max-mb.")
     everyone = list(dict.fromkeys([*(wanted or ()), *ranking]))
-    carried["thumbnails"] = _fill(partial(_thumbnail, media), everyone, FOR_THUMBNAILS * room, "Picturing")
+    carried["thumbnails"] = _fill(_thumbnail, media, everyone, FOR_THUMBNAILS * room, "Picturing")
     room -= _size(carried["thumbnails"])
     chosen = wanted or ranking
-    carried["episodes"] = _fill(partial(_episode, media), chosen, room, "Packing")
+    carried["episodes"] = _fill(_episode, media, chosen, room, "Packing")
     if left_out := [episode for episode in chosen if episode not in carried["episodes"]]:
         note(
             f"To stay under {megabytes:g} MB, the file has no plots or footage of {counted(len(left_out), 'episode')}: "
@@ -68,9 +68,12 @@ def _size(content: object) -> int:
     return len(json.dumps(content).replace("<", "\\u003c"))
 
 
-def _fill(make: Callable[[int], Any], episodes: list[int], room: float, title: str) -> dict[int, Any]:
-    kept, misfits, entries = {}, 0, zip(episodes, in_threads(make, episodes, cores()), strict=True)
-    for episode, entry in track(entries, title, None, "ep"):
+def _fill(
+    make: Callable[[Media, int], Any], media: Media, episodes: list[int], room: float, title: str
+) -> dict[int, Any]:
+    one, kept, misfits = partial(make, media), {}, 0
+    made = in_threads(one, episodes, cores()) if media.cameras else map(one, episodes)  # only video gains from threads
+    for episode, entry in track(zip(episodes, made, strict=True), title, None, "ep"):
         if (size := _size({episode: entry})) <= room:
             kept[episode], room = entry, room - size
         elif (misfits := misfits + 1) == MISFITS:
