@@ -63,9 +63,8 @@ class Choice:
         if label and label.per_frame:
             raise CurateError(f"{label.name} varies by frame. Select by a label of whole episodes.")
         binning = label.binning if label else Binning("higher")
-        trusted = (
-            label.anchors if label and label.producer != PROGRESS else ()
-        )  # a reference has a fair score of its own
+        # A reference of progress has a fair score of its own, and competes with the rest.
+        trusted = label.anchors if label and label.producer != PROGRESS else ()
         anchors = [at for at in trusted if allowed[at] and space.success[at] is not False]
         ranked = np.setdiff1d(np.flatnonzero(allowed & (label.levels >= 0 if label else sound)), anchors).tolist()
         if not ranked:

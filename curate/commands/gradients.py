@@ -18,7 +18,7 @@ from curate.errors import CurateError, Undefined
 from curate.extras import choose_device, require_extra
 from curate.feedback import note, track
 from curate.influence.matching import Sketched
-from curate.influence.reference import STEPS, Inputs, reference_policy
+from curate.influence.reference import NOTHING_TO_TRAIN_ON, STEPS, Inputs, reference_policy
 from curate.influence.sketch import Sketcher, choose_modules
 from curate.vision.encoder import Encoder
 
@@ -121,9 +121,7 @@ class Gradients:
                 keys.append(take.key[0])
                 example = take
         if example is None:
-            raise CurateError(
-                "No episode outside the anchor can be trained on. Choose a smaller anchor, or check the videos."
-            )
+            raise CurateError(NOTHING_TO_TRAIN_ON)
 
         def samples() -> Iterator[tuple[Take, np.ndarray]]:
             return ((take, frames[:: len(frames) // TRAINING_FRAMES + 1]) for _, take, frames in chosen.takes(1, True))

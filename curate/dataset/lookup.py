@@ -18,7 +18,7 @@ from curate.dataset.layout import Dataset
 class Lookup:
     def __init__(self, dataset: Dataset, rows: Rows, widths: Mapping[str, int]) -> None:
         self._files, self._rows, self._widths = dataset.data_files, rows, {**widths, "timestamp": 1}
-        self._starts = np.cumsum([0, *map(dataset.row_count, dataset.data_files)])
+        self._starts = dataset.file_starts
 
     def __call__(self, episode: int) -> Frames:
         """The rows that stand where the episode stood when the dataset was surveyed."""

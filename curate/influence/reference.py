@@ -18,6 +18,7 @@ from curate.robot.reading import Robot
 from curate.vision.encoder import Encoder
 
 STEPS = 1500
+NOTHING_TO_TRAIN_ON = "No episode outside the anchor can be trained on. Choose a smaller anchor, or check the videos."
 CHUNK_SECONDS, CHUNK_STEPS = 0.5, (8, 40)  # and the fewest and most actions
 IMAGE_FEATURES = 16  # principal components, for each camera
 OUTLIER = 6  # standard deviations, at which inputs are clipped
@@ -108,9 +109,7 @@ class ReferencePolicy(Model):
             with suppress(Undefined):  # it is reported when it is scored
                 rows.append(np.hstack(self.inputs(take, frames)))
         if not rows:
-            raise CurateError(
-                "No episode outside the anchor can be trained on. Choose a smaller anchor, or check the videos."
-            )
+            raise CurateError(NOTHING_TO_TRAIN_ON)
         raw = torch.from_numpy(np.vstack(rows))
         self.centre.data[:] = raw.mean(dim=0)
         spread = raw.std(dim=0, correction=0)
