@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import curate
-from curate.dataset.transaction import settle
+from curate.dataset.transaction import JOURNAL, settle
 from tests.hardening.support import EFFORT, VERSIONS, WRITES
 from tests.hardening.victim import FINISHED, KILLED, REFUSED, UNTOUCHED
 from tests.support import file_bytes, frames
@@ -75,11 +75,11 @@ class Trial:
         found = visible(self.desk)
         for name in {*found, *self.old}:  # even before that, no file is absent or half-written
             assert found.get(name) in (self.old.get(name), self.new.get(name)), name
+        committed = found != self.old or (self.desk / "dataset" / JOURNAL).exists()
         moved = self.desk.rename(self.desk.with_name("moved"))
         settle(moved / "dataset")
-        found = visible(moved.rename(self.desk))
-        assert found in (self.old, self.new)
-        return found == self.new
+        assert visible(moved.rename(self.desk)) == (self.new if committed else self.old)
+        return committed
 
     def repeat(self):
         WRITES[self.command](self.desk / "dataset")
@@ -98,7 +98,8 @@ def test_a_kill_at_any_step_leaves_the_old_or_the_new_dataset(run, desks, tmp_pa
             outcomes.append(trial.outcome())
             if not outcomes[-1] and (EFFORT > 1 or step == 8):
                 trial.repeat()
-        assert outcomes == sorted(outcomes) and {*outcomes} == {False, True}, (version, command)
+        # Not in order: threads race to make a folder, so a step's number varies from run to run.
+        assert {*outcomes} == {False, True}, (version, command)
         kills[f"{version} {command}"] = len(outcomes)
     print(f"{sum(kills.values())} kills: {kills}")
     assert sum(kills.values()) >= 200
@@ -109,7 +110,7 @@ def test_a_second_kill_while_the_write_is_being_finished(run, desks, tmp_path, v
     trial = Trial(run, desks[version], "drop", tmp_path)
     for step in itertools.count(1):
         assert run("drop", trial.reset(), "kill", step) == KILLED
-        if (trial.desk / "dataset/.curate/journal.json").exists():
+        if (trial.desk / "dataset" / JOURNAL).exists():
             break
     trial.source = shutil.copytree(trial.desk, tmp_path / "interrupted")
     for step in itertools.count(1):
