@@ -80,7 +80,7 @@ def simulated(options):
     replays = [replayed_rewards(e["observation.environment_state"], e["action"]) for e in episodes_of(mixed)]
     print(f"Replays stray by a median of {1000 * np.median([strayed for _, strayed in replays]):.1f} mm.")
     success = np.genfromtxt(f"{mixed}.truth.csv", delimiter=",", skip_header=1)[:, 1] > 0
-    print("| Dataset | successes | failures | AUROC | threshold | kept | agreement |")
+    print("| Dataset | successes | failures | AUROC | threshold | kept | agreement | AUROC without references |")
     report(mixed, success, [rewards for rewards, _ in replays])
     for file in options.datasets:
         stored, scratch = np.load(file), tempfile.TemporaryDirectory()
@@ -94,13 +94,13 @@ def simulated(options):
 
 
 def report(root, success, rewards):
-    ends, success = curate.score_progress(root, "0-9", dry_run=True).completion.to_numpy()[20:], success[20:]
-    pairs = curate.pairs(root, "0-9", dry_run=True)
-
+    ends, unaided = (curate.score_progress(root, own, dry_run=True).completion.to_numpy()[20:] for own in ("0-9", None))
+    pairs, success = curate.pairs(root, "0-9", dry_run=True), success[20:]
     print(
         f"| {root.name} | {np.median(ends[success]):.2f} | {np.median(ends[~success]):.2f} | "
         f"{auroc(ends[success], ends[~success]):.2f} | {pairs.attrs['threshold']} | "
-        f"{len(pairs) / pairs.attrs['candidates']:.0%} | {reward_agreement(pairs, rewards):.1%} |"
+        f"{len(pairs) / pairs.attrs['candidates']:.0%} | {reward_agreement(pairs, rewards):.1%} | "
+        f"{auroc(unaided[success], unaided[~success]):.2f} |"
     )
 
 

@@ -121,9 +121,10 @@ def test_a_failed_reference_undoes_the_progress(root):
     assert curate.score_progress(root, "0-7").attrs["references"] == {"pick": [0, 1, 3, 4, 5, 6, 7]}
 
 
-def test_known_failures_on_metaworld():
+@pytest.mark.parametrize("reference", ["0-9", None])  # four of the ten shortest are failures
+def test_known_failures_on_metaworld(reference):
     root = shared("data/metaworld_mixed_v3")
-    ends = curate.score_progress(root, "0-9", dry_run=True).completion.to_numpy()
+    ends = curate.score_progress(root, reference, dry_run=True).completion.to_numpy()
     success = np.genfromtxt(f"{root}.truth.csv", delimiter=",", skip_header=1)[:, 1] > 0
     assert (1 + np.sign(ends[success][:, None] - ends[~success]).mean()) / 2 > 0.92  # AUROC
     assert np.median(ends[success]) > 0.95 and np.median(ends[~success]) < 0.65
