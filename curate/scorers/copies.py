@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from curate.errors import Undefined
+from curate.executor import cores
 from curate.robot.episode import Episode
 from curate.scorers.registry import scorer
 
@@ -18,6 +19,7 @@ FEWEST_FRAMES = 8
 SMOOTHING_FRAMES = 5
 NEIGHBOURS = 3
 SPOTS = 8
+FRAMES_AT_ONCE = 50_000
 # Differences, as shares of the range that the compared frames cover.
 ROUNDING = 2e-5
 MOST_NOISE = 0.03
@@ -105,11 +107,11 @@ def _candidates(tracks: list[np.ndarray]) -> Iterator[list[int]]:
     from scipy.spatial import KDTree
 
     extent = float(np.median([np.linalg.norm(np.ptp(track, axis=0)) for track in tracks[:: len(tracks) // 256 + 1]]))
-    reach = max(2, int(np.median([len(track) for track in tracks])) // 10)
-    found = [_landmarks(track, extent / 6 or 1, reach) for track in tracks]
-    owners = np.repeat(np.arange(len(tracks)), [len(frames) for frames, _, _ in found])
-    frames, looks = (np.concatenate([each[part] for each in found]) for part in (0, 1))
-    noise = np.array([each[2] for each in found])[owners]
+    lengths = np.array([len(track) for track in tracks])
+    reach = max(2, int(np.median(lengths)) // 10)
+    found = [_landmarks(tracks, some, extent / 6 or 1, reach) for some in _batches(lengths)]
+    order = np.argsort(np.concatenate([each[0] for each in found]), kind="stable")
+    owners, frames, looks, noise = (np.concatenate(part)[order] for part in zip(*found, strict=True))
     # How far apart a landmark and its copy can look. The noisier of the two finds the other.
     limits = 5**0.5 * (2 * ROUNDING * extent + 2.5 * noise.clip(max=MOST_NOISE * extent) / SMOOTHING_FRAMES**0.5)
     # Equal points would make the tree's search quadratic, so the first stands for them all.
@@ -117,7 +119,9 @@ def _candidates(tracks: list[np.ndarray]) -> Iterator[list[int]]:
     tree, ours, theirs = KDTree(looks[firsts]), [np.arange(len(looks))], [firsts[groups]]
     for some in np.array_split(firsts[np.argsort(limits[firsts])], 8):  # a tight bound makes the search quick
         if len(some):
-            distances, nearest = tree.query(looks[some], NEIGHBOURS + 1, eps=2, distance_upper_bound=limits[some[-1]])
+            distances, nearest = tree.query(
+                looks[some], NEIGHBOURS + 1, eps=2, distance_upper_bound=limits[some[-1]], workers=cores()
+            )
             rows, columns = np.nonzero(distances < limits[some, None])
             ours.append(some[rows])
             theirs.append(firsts[nearest[rows, columns]])
@@ -141,17 +145,29 @@ def _plausible(pairs: np.ndarray, tracks: list[np.ndarray], extent: float) -> np
     return np.concatenate(kept)
 
 
-def _landmarks(track: np.ndarray, spacing: float, reach: int) -> tuple[np.ndarray, np.ndarray, float]:
-    """In each stretch, the frame that crosses a line of a fixed grid fastest: noise hardly moves it.
+def _batches(lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """The numbers of some tracks that are equally long, and so fit in one array."""
+    order = np.argsort(lengths)
+    for alike in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
+        size = FRAMES_AT_ONCE // lengths[alike[0]] + 1
+        yield from np.split(alike, range(size, len(alike), size))
 
-    Returns those frames, the path around each, and the size of the track's noise.
+
+def _landmarks(tracks: list[np.ndarray], numbers: np.ndarray, spacing: float, reach: int) -> tuple[np.ndarray, ...]:
+    """In each stretch of these tracks, the frame that crosses a line of a fixed grid fastest: noise hardly moves it.
+
+    Returns, for each landmark, its track's number, its frame, the path around it, and the size of its track's noise.
     """
-    sums = track.T.cumsum(axis=1, dtype=float)
-    smooth = (sums[:, SMOOTHING_FRAMES:] - sums[:, :-SMOOTHING_FRAMES]) / SMOOTHING_FRAMES
-    cells, length = np.floor(smooth / spacing), smooth.shape[1]
-    speeds = np.zeros(-(-length // reach) * reach)
-    speeds[1:length] = (np.abs(smooth[:, 1:] - smooth[:, :-1]) * (cells[:, 1:] != cells[:, :-1])).max(axis=0)
-    frames = speeds.reshape(-1, reach).argmax(axis=1) + np.arange(0, length, reach)
-    frames = frames[speeds[frames] > 0] if speeds.any() else frames
-    around = smooth.T.take(frames[:, None] + np.arange(-2, 3) * max(1, reach // 4), axis=0, mode="clip")
-    return frames, around.reshape(len(frames), -1), (_energy(_bends(track)) / len(track) / 6) ** 0.5
+    values = np.stack([tracks[number] for number in numbers], axis=1)  # (frames, tracks, dimensions)
+    sums = np.ascontiguousarray(values.T).cumsum(axis=2, dtype=float)
+    smooth = (sums[..., SMOOTHING_FRAMES:] - sums[..., :-SMOOTHING_FRAMES]) / SMOOTHING_FRAMES
+    cells, length = np.floor(smooth / spacing), smooth.shape[2]
+    speeds = np.zeros((len(numbers), -(-length // reach), reach))
+    crossings = np.abs(np.diff(smooth)) * (cells[..., 1:] != cells[..., :-1])
+    speeds.reshape(len(numbers), -1)[:, 1:length] = crossings.max(axis=0)
+    crossed = speeds.any(axis=2)
+    places, stretches = np.nonzero(crossed | ~crossed.any(axis=1, keepdims=True))
+    frames = speeds[places, stretches].argmax(axis=1) + stretches * reach
+    around = smooth.T[(frames[:, None] + np.arange(-2, 3) * max(1, reach // 4)).clip(0, length - 1), places[:, None]]
+    noise = np.sqrt(np.square(_bends(values), dtype=float).sum(axis=0).sum(axis=1) / len(values) / 6)
+    return numbers[places], frames, np.ascontiguousarray(around).reshape(len(frames), -1), noise[places]
