@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import curate
 from curate.commands.flags.basis import Peers
+from curate.commands.flags.checks import Checker
 from curate.commands.flags.listing import Checks, flag_episodes
 from curate.commands.workspace import open_workspace
 from curate.labels.label import INFLUENCE, PROGRESS, Label
@@ -20,9 +21,12 @@ STATE = "observation.state"
 
 
 def listed(root, *labels):
+    """The page's own pass, which borrows from the survey, must measure what a full one does."""
     with open_workspace(root) as space:
-        checks = Checks(space)
-        space.read(visitors=[checks])
+        space.read(visitors=[full := Checks(space)])
+    checks = Checker()(space)
+    np.testing.assert_array_equal(checks.columns, full.columns)
+    assert checks.copies == full.copies
     for label in labels:
         space.put(label)
     space.screen()

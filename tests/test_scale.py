@@ -12,6 +12,8 @@ import pytest
 
 import curate
 from curate.commands import inspect, survey, survey_cache
+from curate.commands.flags import checks
+from curate.commands.reporting.session import Snapshot
 from curate.dataset import rewrite, transaction
 from tests.builders import build, so101_episodes
 from tests.push.support import shift_timestamps
@@ -77,6 +79,31 @@ def test_an_edit_during_a_write_is_noticed(v3, surveys, monkeypatch):
     monkeypatch.setattr(transaction, "_apply", interfered)
     curate.panel(v3, "good", "0-3")
     assert curate.show(v3).jerk.isna().any()
+
+
+def test_the_lists_checks_are_kept_until_the_motion_changes(tmp_path, surveys, monkeypatch):
+    episodes = so101_episodes(12)
+    episodes[5]["observation.state"][20] = np.nan
+    episodes[7] = {key: np.vstack([values[:1].repeat(150, 0), values]) for key, values in episodes[7].items()}
+    root, passes, read = build(tmp_path, [*episodes, episodes[2]]), [], checks.read_episodes
+    monkeypatch.setattr(checks, "read_episodes", lambda *arguments: passes.append(1) or read(*arguments))
+    curate.score(root, "speed")
+    first = Snapshot(root).flagged
+    assert [at for at, _ in first] == [5, 12, 7] and len(surveys) == 1
+    curate.score(root, "jerk")
+    curate.mark(root, succeeded="3")
+    assert Snapshot(root).flagged == first and len(passes) == 1
+    info = root / "meta/info.json"
+    changes = [
+        lambda: shift_timestamps(root),
+        lambda: edit_json(info, lambda content: content.update(fps=15)),
+        lambda: edit_json(info, lambda content: content["features"]["observation.state"]["names"].reverse()),
+        lambda: curate.inspect(root, joints="observation.state[1:4]"),
+        lambda: [path.write_bytes(b"") for path in curate.cache.folder("checks").iterdir()],
+    ]
+    for count, change in enumerate(changes, 2):
+        change()
+        assert Snapshot(root).flagged and len(passes) == count
 
 
 def test_a_scorer_cannot_read_a_label(v3):

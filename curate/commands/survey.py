@@ -1,8 +1,9 @@
 """One pass over the frames, which gathers all that a command needs to know of each episode."""
 
 import itertools
+from array import array
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -45,6 +46,8 @@ class Survey:
     digests: Digests
     input_columns: list[str]  # those that scores depend on
     success_column: str | None
+    movements: np.ndarray  # a row for each, in order: its episode's position, its first frame and its last
+    labels: dict[str, np.ndarray] = field(default_factory=dict)  # the stored columns that have one value an episode
 
 
 def input_columns(dataset: Dataset, robot: Robot, others: Collection[str]) -> list[str]:
@@ -79,7 +82,8 @@ def survey(
                 for visit in visitors:
                     visit(frames, motion, span)
                 measured = [each.measure(frames, motion, span) for each in measures]
-            yield frames.episode, frames.file, len(frames), fact, digests.of(frames), measured
+            moves = motion.movements if motion else []
+            yield frames.episode, frames.file, len(frames), fact, moves, digests.of(frames), measured
 
     def definition() -> tuple:
         return dataset.stamps, robot.options, widths, [each.definition() for each in measures]
@@ -89,14 +93,17 @@ def survey(
     else:
         examined = examine([dataset.data_files])
     files: dict[int, Path] = {}
-    lengths, facts = [], []
-    for episode, file, length, fact, own, measured in track(
+    lengths, movements = [], array("i")
+    facts: list[Facts] = []
+    for episode, file, length, fact, moves, own, measured in track(
         examined, "Reading", dataset.declared("total_episodes") or None, "ep"
     ):
         if episode in files:
             raise stored_twice(episode, files[episode], file)
         files[episode] = file
         require_within(len(files), MAX_EPISODES, "episodes", dataset.root)
+        for move in moves:
+            movements.extend((len(facts), *move))
         lengths.append(length)
         facts.append(fact)
         digests.keep(own)
@@ -104,7 +111,8 @@ def survey(
             each.keep(episode, value)
     dataset.require_unchanged()
     rows = Rows(np.array(list(files)), np.array(lengths))
-    return Survey(rows, facts, digests.combine(identity_keys(columns)), digests, inputs, success)
+    ids = digests.combine(identity_keys(columns))
+    return Survey(rows, facts, ids, digests, inputs, success, np.array(movements).reshape(-1, 3))
 
 
 def visit_some(
@@ -176,6 +184,11 @@ class StoredColumns:
 
     def __call__(self, frames: Frames, motion: Motion | None, span: slice) -> None:
         self.keep(frames.episode, self.measure(frames, motion, span))
+
+    def read(self, dataset: Dataset) -> None:
+        """In place of a survey."""
+        for frames in read_episodes(dataset, self.widths) if self.widths else ():
+            self(frames, None, slice(None))
 
     def values(self, key: str) -> np.ndarray:
         return np.concatenate(self._parts[key]) if key in self.per_frame else np.array(self._parts[key], dtype=float)

@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from curate.commands import survey_cache
 from curate.commands.scoring import OTHERS, Scoring, Watching, depends_on, obstacle
 from curate.commands.staleness import Staleness
 from curate.commands.survey import Measure, StoredColumns, Survey, Visitor, input_columns, survey
+from curate.commands.survey_cache import KeptSurvey
 from curate.commands.watching import Footage
-from curate.dataset.frames import read_episodes
 from curate.dataset.layout import MANIFEST, Dataset, read_info
 from curate.dataset.locate import Source, locate, require_editable, with_videos
 from curate.dataset.pictures import Film, films
@@ -87,8 +86,8 @@ class Workspace:
         self.manifest.robot = merge_options(self._remembered, options)
         self.labels: dict[str, Label] = {}
         self._changed: set[str] = set()
-        self.original: Workspace | None = None  # of which this is a staged revision
-        self.staged = False  # in a folder that will move, and read with another dataset's robot
+        self.original: Workspace | None = None  # has the videos that a staged revision of it lacks
+        self.staged = False  # a revision or a subset: its folder will move, and its robot is another dataset's
         self.executor = Executor()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -117,18 +116,16 @@ class Workspace:
         features = self.dataset.features
         keys = {key: is_per_frame(features, name) for name in self.producers for key in stored_keys(features, name)}
         whole, varying = [key for key in keys if not keys[key]], [key for key in keys if keys[key]]
-        known = None if scorings or visitors else survey_cache.recall(self.dataset, self.robot, self._input_columns(()))
-        if known:
-            (self.survey, self._stored), stored = known, StoredColumns((), varying)
-            for frames in read_episodes(self.dataset, stored.widths) if varying else ():
-                stored(frames, None, slice(None))
+        kept = None if scorings or visitors else self._kept.recall(self._input_columns(()))
+        stored = StoredColumns(() if kept else whole, varying)
+        if kept:
+            self.survey = kept
+            stored.read(self.dataset)
         else:
-            stored = StoredColumns(whole, varying)
             self.survey = self._survey(scorings, [stored], visitors, {**stored.widths, **(widths or {})})
-            self._stored = {key: stored.values(key) for key in whole}
-            if self._remembers:
-                survey_cache.remember(self.dataset, self.robot, self.survey, self._stored)
-        columns = {key: stored.values(key) if keys[key] else self._stored[key].copy() for key in keys}
+            self.survey.labels = {key: stored.values(key) for key in whole}
+            self._kept.remember(self.survey)
+        columns = self.survey.labels | {key: stored.values(key) for key in varying}
         self.rows, self.facts = self.survey.rows, self.survey.facts
         self.episodes: list[int] = self.rows.episodes.tolist()
         self.identities = Identities(dict(zip(self.episodes, self.survey.ids, strict=True)))
@@ -142,8 +139,8 @@ class Workspace:
         self._compare_again()
 
     @property
-    def _remembers(self) -> bool:
-        return not self.staged and self.survey.rows.offsets[-1] >= survey_cache.FEWEST_FRAMES
+    def _kept(self) -> KeptSurvey:
+        return KeptSurvey(self.dataset, self.robot, self.staged)
 
     def _input_columns(self, scorings: Sequence[Scoring]) -> list[str]:
         others = {*self.manifest.input_columns, *(key for scoring in scorings for key in scoring.columns)}
@@ -356,9 +353,7 @@ class Workspace:
             write_copy(self.dataset, edit, self.output)
         else:
             write_in_place(self.dataset, edit)
-            if self._remembers and not tasks:  # new task texts change the facts
-                written = {column.key: column.values for column in columns if not column.per_frame}
-                survey_cache.remember_written(self.dataset, self.robot, self.survey, self._stored | written)
+            self._kept.follow(self.survey, edit)
         return self.output or self.dataset.root
 
     @property

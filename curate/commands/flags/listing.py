@@ -1,24 +1,16 @@
 """Which episodes to look at first, and why. Each reason stands alone: nothing is added up into a grade."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from curate.commands.flags.basis import KINDS, Found, Peers, Reason
+from curate.commands.flags.checks import Checks
 from curate.commands.flags.video import unwatchable, video_reasons
-from curate.commands.scoring import Scoring
 from curate.commands.workspace import Workspace
-from curate.dataset.frames import Frames
-from curate.errors import Undefined
-from curate.labels.label import INFLUENCE, MARK, PROGRESS, Label
-from curate.robot.episode import Episode
-from curate.robot.motion import Motion
-from curate.scorers.basic import jerk
-from curate.scorers.calculus import steps
+from curate.labels.label import INFLUENCE, MARK, PROGRESS
 from curate.scorers.copies import duplicate
 
 __all__ = ["KINDS", "Checks", "Flagged", "Reason", "flag_episodes", "found_by"]
@@ -44,37 +36,6 @@ class Flagged:
     reasons: list[Reason]
 
 
-class Checks:
-    """A visitor that measures what the list needs, so that it works before anything is scored."""
-
-    def __init__(self, space: Workspace) -> None:
-        self._space = space
-        self._rows: list[tuple[float, ...]] = []
-        self._copies = Scoring(duplicate.name, duplicate)
-
-    def __call__(self, frames: Frames, motion: Motion | None, span: slice) -> None:
-        row = (np.nan,) * 5
-        if motion and motion.arms and motion.movements:
-            episode = Episode(motion, span)
-            gaps = [(stop, start) for (_, stop), (start, _) in itertools.pairwise(motion.movements) if stop < span.stop]
-            with suppress(Undefined):
-                pause = max(itertools.starmap(motion.seconds, gaps), default=0)
-                tremor = steps(episode.path, 4)  # jerk smooths this away, and passes over a short burst
-                noise = (np.vdot(tremor, tremor) / len(tremor)) ** 0.5
-                row = (jerk(episode), noise, episode.idle_start, episode.idle_end, pause)
-        self._rows.append(row)
-        self._copies(frames, motion if motion and motion.arms else None, span)
-
-    @cached_property
-    def columns(self) -> np.ndarray:
-        """Jerk, noise, both idle ends and the longest pause."""
-        return np.array(self._rows, dtype=float).T
-
-    @cached_property
-    def copies(self) -> Label:
-        return self._copies.label(self._space.robot)
-
-
 def flag_episodes(space: Workspace, checks: Checks) -> list[Flagged]:
     """The episodes worth a look, by their gravest kind of reason and then its size. Call `space.screen()` first."""
     peers = Peers.by_task(space.facts)
@@ -88,7 +49,7 @@ def found_by(space: Workspace, names: Sequence[str]) -> list[Flagged]:
     if not (labels := [label for name in names if (label := space.labels[name]).parts]):
         return []
     peers = Peers.by_task(space.facts)
-    copies = [_copies(space, label) for label in labels if label.attribute == duplicate.name]
+    copies = [_copies(space, label.parts) for label in labels if label.attribute == duplicate.name]
     return _in_order(space, *copies, *(video_reasons(space, label, peers) for label in labels))
 
 
@@ -112,8 +73,8 @@ def _unusable(space: Workspace) -> Iterator[Found]:
             yield position, Reason("incomplete", why, 1 / (1 + fact.duration))
 
 
-def _copies(space: Workspace, label: Label) -> Iterator[Found]:
-    for episode, parts in label.parts.items():
+def _copies(space: Workspace, copies: Mapping[int, Mapping[str, float]]) -> Iterator[Found]:
+    for episode, parts in copies.items():
         for source, share in parts.items():
             text = f"a copy of {source}" if share > 0.9 else f"{share:.0%} of it repeats {source}"
             yield space.rows.position[episode], Reason("duplicate", text, share)

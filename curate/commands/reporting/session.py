@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from curate.commands.flags.listing import Checks, flag_episodes
+from curate.commands.flags.checks import Checker
+from curate.commands.flags.listing import flag_episodes
 from curate.commands.reporting.media import CHANGED, Media
 from curate.commands.reporting.overview import overview
 from curate.commands.reporting.saving import Change, apply_changes, parse_changes
-from curate.commands.survey import visit_some
 from curate.commands.workspace import open_workspace
 from curate.dataset.files import Stamp, list_files, stamp
 from curate.dataset.layout import Dataset
@@ -37,22 +37,14 @@ class Snapshot:
             if space.save():
                 space.dataset = Dataset(space.dataset.root)
         self.space, self.media, self.version = space, Media(space), secrets.token_hex(8)
-        inputs = space.survey.digests.combine(space.survey.input_columns, space.dataset.fps)
-        self._motion: str = fingerprint(space.episodes, inputs, space.manifest.robot)
-        self._checks: Checks | None = earlier._checks if earlier and earlier._motion == self._motion else None
+        self._checker: Checker = earlier._checker if earlier else Checker()
         self.overview = overview(space, [fact.seconds for fact in space.facts], self.media.cameras)
         self.overview["stale"] = stale
 
     @cached_property
     def flagged(self) -> list[tuple[int, list[str]]]:
-        """Positions and their reasons. These take a pass over the frames, for which the table need not wait."""
-        space = self.space
-        if not self._checks:
-            visit_some(space.dataset, space.robot, space.rows, space.episodes, [checks := Checks(space)])
-            if not self.is_current():
-                raise CurateError(CHANGED)
-            self._checks = checks
-        found, position = flag_episodes(space, self._checks), space.rows.position
+        """Positions and their reasons. These may take a pass over the frames, for which the table need not wait."""
+        found, position = flag_episodes(self.space, self._checker(self.space)), self.space.rows.position
         return [(position[each.episode], [reason.text for reason in each.reasons]) for each in found]
 
     def is_current(self) -> bool:
@@ -83,10 +75,11 @@ class Session:
         return snapshot.overview | {"version": snapshot.version, "key": self.key, "path": shlex.quote(str(self.root))}
 
     def flagged(self, version: str) -> list[tuple[int, list[str]]]:
-        with self._lock:
-            if not self._snapshot or self._snapshot.version != version:
-                raise CurateError(CHANGED)
-            return self._snapshot.flagged
+        """Without the lock, so that a save need not wait for it."""
+        snapshot = self._snapshot
+        if not snapshot or snapshot.version != version:
+            raise CurateError(CHANGED)
+        return snapshot.flagged
 
     def version(self) -> str | None:
         """That of the overview, or None if the dataset has changed since."""
