@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import re
 import secrets
+from functools import cache
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,11 +16,22 @@ from curate.review.packing import text
 SIGNATURE = "<!doctype html>\n<!-- curate report -->\n"
 
 
-def plotly_script() -> Path:
-    """From plotly's wheel, without importing it."""
+# The bundle's last step, in which it sets up each of some fifty kinds of chart: plotly.register([a(), b(), ...]).
+_REGISTRATION = re.compile(rb"\.register\(\[((?:[\w$]+\(\),?){30,})\]\)")
+
+
+@cache
+def plotly_script() -> bytes:
+    """From plotly's wheel, without importing it.
+
+    Setting up the kinds of chart takes two thirds of the time to load it, so that stops at bars; scatter plots are
+    built in. A bundle that is laid out otherwise stays whole.
+    """
     spec = find_spec("plotly")
     assert spec and spec.origin
-    return Path(spec.origin).parent / "package_data" / "plotly.min.js"
+    script = (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()
+    only_bars = b'.register([%b].find(load=>load().name=="bar")())'
+    return _REGISTRATION.sub(lambda found: only_bars % found[1].replace(b"()", b""), script)
 
 
 def page(carried: dict[str, Any] | None = None) -> str:
@@ -38,6 +51,7 @@ def page(carried: dict[str, Any] | None = None) -> str:
     return SIGNATURE + Template(sources["page.html"]).substitute(
         policy=policy,
         nonce=nonce,
+        preload="" if carried else f'<link rel="preload" as="script" href="plotly.js" nonce="{nonce}">',
         styles="\n".join(source for name, source in sources.items() if name.endswith(".css")),
         modules=json.dumps({"imports": modules}),
         carried=json.dumps(carried, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c"),
@@ -45,4 +59,4 @@ def page(carried: dict[str, Any] | None = None) -> str:
 
 
 def packed_plotly() -> str:
-    return text(gzip.compress(plotly_script().read_bytes(), 6, mtime=0))
+    return text(gzip.compress(plotly_script(), 6, mtime=0))

@@ -14,7 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import curate
+from curate.commands.flags import checks
 from curate.review import packing
+from curate.review.page import plotly_script
 from tests.builders import build, so101_episodes
 from tests.report.support import curve, episode_address, filmed, get, post
 from tests.support import cli, episodes_of, file_bytes, shared
@@ -110,6 +112,27 @@ def test_a_page_from_before_a_change_is_not_shown_other_episodes(tmp_path, serve
     assert get(address).status_code == 409
     assert episode_address(server, 1) != address
     assert get(address).status_code == 409
+
+
+@pytest.mark.parametrize(("panel", "status"), [("trusted", 200), (None, 409)])
+def test_a_save_does_not_wait_for_the_list(scored, serve, monkeypatch, panel, status):
+    """A mark rewrites the files that the list was reading, so the page must ask again. A panel does not."""
+    server, read = serve(scored), checks.read_episodes
+    change, origin = failure_of(server, 3)[0] | {"panel": panel, "value": 1}, f"http://{urlsplit(server.url).netloc}"
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        assert post(f"{server.url}save", json=[change], headers={"origin": origin}).json() == {"gone": []}
+        return read(*arguments)
+
+    monkeypatch.setattr(checks, "read_episodes", overtaken)
+    answers = [get(f"{server.url}flagged/{get(server.url + 'version').json()}") for _ in range(2)]
+    assert [answer.status_code for answer in answers] == [status, 200]
+
+
+def test_plotly_sets_up_only_the_charts_in_use():
+    """If a release lays its bundle out otherwise, the page still works, but draws later."""
+    assert plotly_script().count(b'load().name=="bar"') == 1
 
 
 @pytest.mark.parametrize("name", ["gr1_sim_v20", "franka_sim_v21", "droid_1ep_v3", "bi_so101_v3", "pusht_human_v3"])

@@ -54,7 +54,7 @@ def application(session: "Session", token: str) -> Starlette:
     episode = "episodes/{episode:int}/{content}"
     routes = [
         route("", lambda: Response(page(), media_type="text/html")),
-        route("plotly.js", lambda: Response(plotly_script().read_bytes(), headers=KEPT, media_type="text/javascript")),
+        route("plotly.js", lambda: Response(plotly_script(), headers=KEPT, media_type="text/javascript")),
         route("overview", lambda: _json(session.overview())),
         route("flagged/{version}", lambda version: _json(session.flagged(version))),
         route("version", lambda: _json(session.version())),

@@ -12,6 +12,8 @@ export async function load() {
   const [before, data] = [state.data, unpack(sent)];
   const follow = (at) => data.find(before.episodes[at], before.ids[at]);
   state.data = data;
+  // Asked for first, so that the server checks the episodes while the table is drawn. A save may overtake it.
+  loadFlags(data).catch((error) => data === state.data && !draft.saving.busy && toast(error.message));
   if (before) {
     state.queue = { ...state.queue, rows: state.queue.rows.map(follow).filter((at) => at !== undefined) };
     state.at = follow(state.at) ?? null;
@@ -25,7 +27,6 @@ export async function load() {
   updateRows();
   if (source.served) draft.reconcile();
   emit("place");
-  loadFlags(data).catch((error) => data === state.data && toast(error.message));
 }
 
 async function loadFlags(data) {
