@@ -4,6 +4,7 @@ uv run python -m benchmarks.report_speed
 """
 
 import argparse
+import json
 import os
 import shutil
 import signal
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -31,6 +33,17 @@ TIMED = """async ([action, done]) => {
   (0, eval)(action);
   do await frame(); while (!(0, eval)(done));
   return (performance.now() - started) / 1000;
+}"""
+
+# Notes when each selector first has a match.
+WATCH = """(selectors) => {
+  window.arrived = {};
+  const observer = new MutationObserver(() => {
+    for (const [name, selector] of Object.entries(selectors))
+      if (document.querySelector(selector)) arrived[name] ??= Date.now() / 1000;
+    if (Object.keys(arrived).length == Object.keys(selectors).length) observer.disconnect();
+  });
+  observer.observe(document, { subtree: true, childList: true, attributeFilter: ["aria-busy"] });
 }"""
 
 
@@ -59,27 +72,36 @@ ACTIONS = {
 }
 
 
-def visit(browser, root):
+@contextmanager
+def opened(browser, root):
+    """Yields the page, and the seconds until each of its parts showed."""
     page = browser.new_context(viewport={"width": 1440, "height": 900}, bypass_csp=True).new_page()
     page.set_default_timeout(600_000)
-    started = time.perf_counter()
+    page.add_init_script(f"({WATCH})({json.dumps(ARRIVALS)})")
+    started = time.time()  # the clock that the browser has too
     env = os.environ | {"BROWSER": "echo %s"}  # the address comes out when the command opens a browser
     with subprocess.Popen([*CURATE, "report", root], stdout=subprocess.PIPE, env=env, text=True) as server:
         try:
             url = server.stdout.readline().strip()
-            seconds = {"command to opening the browser": time.perf_counter() - started}
+            moments = {"opening the browser": time.time()}
             page.goto(url, wait_until="commit")
-            for name, selector in ARRIVALS.items():
-                page.wait_for_function("selector => document.querySelector(selector)", arg=selector)
-                seconds[f"command to {name}"] = time.perf_counter() - started
-            page.evaluate("() => { window.$ = (selector) => document.querySelector(selector) }")
-            for name, action in ACTIONS.items():
-                page.wait_for_timeout(1000)
-                seconds[name] = page.evaluate(TIMED, action)
+            page.wait_for_function(f"Object.keys(window.arrived ?? {{}}).length == {len(ARRIVALS)}", polling=200)
+            arrived = page.evaluate("arrived")
+            moments |= {name: arrived[name] for name in ARRIVALS}
+            yield page, {f"command to {name}": moment - started for name, moment in moments.items()}
         finally:
             page.context.close()
             server.send_signal(signal.SIGINT)
-    return seconds
+
+
+def visit(browser, root):
+    with opened(browser, root) as (page, seconds):
+        page.evaluate("() => { window.$ = (selector) => document.querySelector(selector) }")
+        for name, action in ACTIONS.items():
+            page.wait_for_timeout(1000)
+            seconds[name] = page.evaluate(TIMED, action)
+    with opened(browser, root) as (_, again):
+        return seconds | {"command to flagged episodes, the next time": again["command to flagged episodes"]}
 
 
 def main():
@@ -100,6 +122,9 @@ def main():
             for _ in range(arguments.repeats):
                 shutil.rmtree(copy, ignore_errors=True)
                 shutil.copytree(source, copy)
+                os.environ["CURATE_CACHE"] = tempfile.mkdtemp(
+                    dir=scratch
+                )  # or the list would be kept from the last run
                 runs.append({"`curate show`, for comparison": run([*CURATE, "show", copy])[0]} | visit(browser, copy))
             columns[name] = {job: statistics.median(each[job] for each in runs) for job in runs[0]}
     print(f"| Seconds | {' | '.join(f'{name} episodes' for name in columns)} |\n|{'---|' * (len(columns) + 1)}")
