@@ -101,17 +101,18 @@ def _says_outcome(name: str, cells: list[Cell]) -> bool:
 
 def _read_table(path: Path) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
     """The header is the first row that has an episode column, whatever stands above it."""
-    from charset_normalizer import from_bytes
+    import chardet
 
     try:
         if path.stat().st_size > MAX_BYTES:
             raise CurateError(f"{path} is over {MAX_BYTES >> 20} MB. It should hold one row for each episode.")
-        decoded = from_bytes(path.read_bytes()).best()
+        raw = path.read_bytes()
     except OSError as error:
         raise CurateError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if decoded is None or path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+    encoding = chardet.detect(raw, max_bytes=MAX_BYTES)["encoding"]
+    if encoding is None or path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise CurateError(f"{path} is not a text file. Save the sheet as CSV.")
-    text = str(decoded).replace("\ufeff", "").rstrip("\x1a")
+    text = raw.decode(encoding, "replace").replace("\ufeff", "").rstrip("\x1a")
     found = False
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True)
