@@ -131,6 +131,7 @@ def test_a_scorer_that_cannot_be_sent(address, v3):
 def test_progress_and_influence_equal_the_local_ones(address, tmp_path, monkeypatch):
     timm = pytest.importorskip("timm")
     root, encoder = with_videos(edited(tmp_path / "set", version="v2.1"), 20), tmp_path / "encoder"
+    pytest.importorskip("torch").manual_seed(0)
     timm.models._hub.save_for_hf(timm.create_model("test_resnet"), encoder, safe_serialization=True)
     found = {}
     for where in (address, None):
@@ -162,7 +163,8 @@ def test_a_local_cluster_listens_on_loopback_alone():
     with open_executor("local") as executor:
         assert list(executor.over(list, range(3))) == [0, 1, 2]
         started = {psutil.Process(), *psutil.Process().children(recursive=True)} - others
-        hosts = {each.laddr.ip for one in started for each in one.net_connections() if each.status == "LISTEN"}
+        pids = {one.pid for one in started}  # some end at once
+        hosts = {each.laddr.ip for each in psutil.net_connections() if each.pid in pids and each.status == "LISTEN"}
     assert hosts and hosts <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
 
 

@@ -6,6 +6,7 @@ import os
 import resource
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -92,6 +93,7 @@ def test_a_file_that_changed_since_it_was_read_stops_the_write(v3, monkeypatch, 
     def record_more():
         path = v3 / "meta/info.json"
         status = path.stat()
+        time.sleep(0.02)  # for the file system's clock to tick
         path.write_text(path.read_text().replace('"fps": 30', '"fps": 31'))
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
         return 1

@@ -91,6 +91,7 @@ def test_r3m_weights_give_torchvisions_features_and_run_no_code(tmp_path):
 
     from curate.vision.backbones import Backbone
 
+    torch.manual_seed(0)
     model = resnet18().eval()
     model.fc = torch.nn.Identity()
     torch.save({"r3m": {f"module.convnet.{k}": v for k, v in model.state_dict().items()}}, tmp_path / "r3m.pt")

@@ -24,7 +24,8 @@ def test_the_file_needs_nothing_else_and_cannot_mark(tmp_path, visit):
     page.on("request", lambda request: requests.append(request.url))
     page.reload()
     page.wait_for_selector(".histogram .main-svg")
-    assert page.locator("#table img").evaluate_all("images => images.map(image => image.naturalWidth)") == [144] * 3
+    widths = "images => Promise.all(images.map(image => image.decode().then(() => image.naturalWidth)))"
+    assert page.locator("#table img").evaluate_all(widths) == [144] * 3
     for key in ("j", "j", "Enter", "f", "p"):
         page.keyboard.press(key)
     page.wait_for_selector("#lanes .trace")

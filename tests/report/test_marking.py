@@ -70,10 +70,11 @@ def test_marks_reach_their_episodes_in_a_dataset_that_changed_meanwhile(tmp_path
     root = build(tmp_path / "data", episodes)
     page = visit(serve(root).url)
     press(page, "Enter j f j j s p j j f")
-    shutil.rmtree(root)
-    build(root, episodes[2:][::-1])  # 1 is gone, 3 is now 8, and 5 is 6
-    curate.mark(root, failed=[0])
-    curate.panel(root, "clean_panel", [9])
+    changed = build(tmp_path / "changed", episodes[2:][::-1])  # 1 is gone, 3 is now 8, and 5 is 6
+    curate.mark(changed, failed=[0])
+    curate.panel(changed, "clean_panel", [9])
+    root.rename(tmp_path / "before")  # at once, or the page might load half of it
+    changed.rename(root)
     page.keyboard.press("Control+s")
     expect(page.locator("dialog li")).to_have_text(["Episode 1: failure"])
     assert (marks(root), curate.panel(root, "clean_panel")) == ({0: 0, 6: 0, 8: 1}, [8, 9])
