@@ -49,7 +49,7 @@ class Builder(ExitStack):
         self._tasks = {row["task"]: row["task_index"] for row in reversed(self._task_rows)}
         self._next_task = itertools.count(max(self._tasks.values(), default=-1) + 1)
         self._episode = max(base.listed_episodes, default=-1) + 1 if base else 0
-        self._frames = sum(map(base.row_count, base.data_files)) if base else 0
+        self._frames = int(base.file_starts[-1]) if base else 0
         self._chunk_files = math.ceil(self._setting("chunks_size", CHUNK_FILES))
         self._files = {"data": self._first_free([numbers_in_name(path) for path in base.data_files] if base else [])}
         self._tally: Tally | None = None

@@ -17,6 +17,7 @@ from curate.dataset.files import reading
 from curate.dataset.footage import numbers_in_name
 from curate.dataset.layout import Dataset
 from curate.dataset.limits import MAX_EPISODE_FRAMES, MAX_EPISODE_VALUES, require_within
+from curate.dataset.stretches import group_starts
 from curate.errors import CurateError
 
 T = TypeVar("T")
@@ -67,8 +68,7 @@ def read_chosen(dataset: Dataset, widths: Mapping[str, int], rows: Rows, chosen:
     def batches() -> Iterator[list[Frames]]:
         for number in needed(dataset.file_starts):
             footer = dataset.open_parquet(path := dataset.data_files[number]).metadata
-            sizes = [footer.row_group(index).num_rows for index in range(footer.num_row_groups)]
-            groups = needed(np.cumsum([dataset.file_starts[number], *sizes]))
+            groups = needed(dataset.file_starts[number] + group_starts(footer))
             for run in np.split(groups, np.flatnonzero(np.diff(groups) > 1) + 1) if groups else ():
                 for batch in _read_pieces(dataset, path, widths, BATCH_ROWS, run.tolist()):
                     yield [piece for piece in batch if piece.episode in wanted]
@@ -152,8 +152,7 @@ def _read_pieces(
     widths = {**widths, **_BOOKKEEPING}
     with dataset.open_parquet(path) as file, reading(path):
         keys = [field.name for field in file.schema_arrow if field.name in widths and is_numeric(field.type)]
-        skipped = range(groups[0] if groups and "episode_index" not in keys else 0)
-        start = sum(file.metadata.row_group(index).num_rows for index in skipped)
+        start = int(group_starts(file.metadata)[groups[0]]) if groups and "episode_index" not in keys else 0
         for batch in file.iter_batches(rows, groups, keys, use_threads=False):
             columns = {key: to_matrix(batch[key], widths[key]) for key in keys}
             if "episode_index" not in columns:

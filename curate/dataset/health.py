@@ -61,8 +61,7 @@ def layout_faults(dataset: Dataset, rows: Rows, found_cameras: list[dict[str, An
 
 
 def _mislisted(dataset: Dataset, rows: Rows) -> set[int]:
-    ends = itertools.accumulate(map(dataset.row_count, dataset.data_files))
-    files = iter(zip(ends, dataset.data_files, strict=True))
+    files = iter(zip(dataset.file_starts[1:].tolist(), dataset.data_files, strict=True))
     end, wrong, place = 0, set(), [0, 0]
     for episode, start, length in zip(rows.position, rows.offsets.tolist(), rows.lengths.tolist(), strict=False):
         while start >= end:

@@ -3,21 +3,19 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from itertools import accumulate
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import xxhash
 
 from curate.cache import cached
 from curate.dataset.columns import Rows
-from curate.dataset.files import Stamp, digest, reading, stamp
+from curate.dataset.files import Stamp, digest, stamp
 from curate.dataset.footage import video_files
 from curate.dataset.layout import Dataset
+from curate.dataset.stretches import kept_footer, kept_group
 from curate.dataset.video.index import read_index
 from curate.dataset.video.reader import Reader
 from curate.errors import CurateError, Undefined
@@ -90,23 +88,9 @@ class Film:
 
     def _images(self, frames: np.ndarray) -> Iterator[bytes]:
         as_of, rows = stamp(self.path), frames + int(self.start)
-        starts = _group_starts(self.path, as_of)
+        starts = kept_footer(self.path, as_of)[1]
         for row, group in zip(rows.tolist(), (np.searchsorted(starts, rows, "right") - 1).tolist(), strict=True):
-            yield _image_group(self.path, as_of, self.camera, group)[row - starts[group]].as_py()["bytes"]
-
-
-@lru_cache(maxsize=16)
-def _group_starts(path: Path, _: Stamp) -> list[int]:
-    with reading(path):
-        metadata = pq.read_metadata(path)
-    return [0, *accumulate(metadata.row_group(index).num_rows for index in range(metadata.num_row_groups - 1))]
-
-
-@lru_cache(maxsize=4)
-def _image_group(path: Path, _: Stamp, camera: str, group: int) -> pa.ChunkedArray:
-    """Kept, since one row group may hold many episodes."""
-    with reading(path), pq.ParquetFile(path) as file:
-        return file.read_row_group(group, [camera])[0]
+            yield kept_group(self.path, as_of, group, (self.camera,))[self.camera][row - starts[group]].as_py()["bytes"]
 
 
 def films(dataset: Dataset, rows: Rows) -> dict[str, dict[int, Film]]:

@@ -143,7 +143,7 @@ def require_complete(dataset: Dataset, rows: Rows) -> None:
         )
 
 
-def _frame_jobs(dataset: Dataset, edit: Edit, folder: Path) -> Iterator[Callable[[], None]]:
+def _frame_jobs(dataset: Dataset, edit: Edit, folder: Path) -> list[Callable[[], None]]:
     types = pa.schema({column.key: pa.from_numpy_dtype(column.values.dtype) for column in edit.columns})
 
     def stage(path: Path, offset: int) -> None:
@@ -157,13 +157,11 @@ def _frame_jobs(dataset: Dataset, edit: Edit, folder: Path) -> Iterator[Callable
         with dataset.open_parquet(path) as source:
             rewrite_parquet(source, path, folder / path.relative_to(dataset.root), new, types, edit.removed)
 
-    offset = 0
-    for path in dataset.data_files:
-        yield partial(stage, path, offset)
-        offset += dataset.row_count(path)
-    if offset != edit.rows.offsets[-1]:
+    *offsets, total = dataset.file_starts.tolist()
+    if total != edit.rows.offsets[-1]:
         dataset.require_unchanged()
-        raise CurateError(f"data/ holds {offset} frames, but {edit.rows.offsets[-1]} were read. Nothing was written.")
+        raise CurateError(f"data/ holds {total} frames, but {edit.rows.offsets[-1]} were read. Nothing was written.")
+    return [partial(stage, path, offset) for path, offset in zip(dataset.data_files, offsets, strict=True)]
 
 
 def _stage_metadata(dataset: Dataset, edit: Edit, folder: Path) -> None:
