@@ -74,6 +74,17 @@ def test_what_cannot_be_computed_is_undefined_on_the_new_episodes(v3, rollouts, 
     assert found.rating[0] == 5
 
 
+def test_the_sources_labels_and_prompts_do_not_linger(small, rollouts, tmp_path):
+    (tmp_path / "ratings.csv").write_text("episode,rating\n0,5\n1,2\n")
+    curate.mark(rollouts, tmp_path / "ratings.csv")
+    curate.score(rollouts, "speed")
+    curate.label(rollouts, "rating", prompt=True)
+    curate.append(small, rollouts)
+    assert set(task_texts(small)) == {"pick"}
+    curate.drop(small, all=True)
+    assert not [name for name, raw in file_bytes(small / "meta").items() if b"curate." in raw]
+
+
 def test_rollouts_end_at_their_first_success(v3, tmp_path):
     curate.score(v3, "completion_time")
     late = build(tmp_path / "late", [QUICK[0] | {"next.success": np.arange(len(QUICK[0]["action"])) >= 44}])

@@ -1,3 +1,4 @@
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,8 @@ def _relabel(grown: Workspace, base: Workspace, other: Workspace, pieces: list[P
     for name, label in marks.items():
         if name in grown.producers and grown.producers[name] != MARK:
             raise CurateError(f"{name} is a mark in {other.dataset.root} but a score here. Drop it from one of them.")
-        grown.put_mark(name, {new: label.values[other.rows.position[old]] for old, new in added.items()}, label.binning)
+        values = {new: label.values[other.rows.position[old]] for old, new in added.items()}
+        grown.put_mark(name, values, dataclasses.replace(label.binning, prompt=False))  # the prompts are the base's
     outcomes = {new: other.success[other.rows.position[old]] for old, new in added.items()}
     recorded = {e: grown.facts[grown.rows.position[e]].recorded_success for e in outcomes}
     if told := {e: float(outcome) for e, outcome in outcomes.items() if outcome not in (None, recorded[e])}:

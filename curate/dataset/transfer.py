@@ -27,6 +27,7 @@ _OF_THE_LAYOUT = (
     "meta/",
     "dataset_from_index",
     "dataset_to_index",
+    "curate.",
 )
 
 
