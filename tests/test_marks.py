@@ -27,6 +27,7 @@ CLEAN = "episode_index,success,rating\n0,true,4.5\n3,false,1234.5\n7,true,\n"
         "Episode;Success;Rating;Notes\n0;WAHR;4,5;schön gegriffen\n3;FALSCH;1.234,5;Würfel fällt\n7;WAHR;;\n".encode(
             "cp1252"
         ),
+        *(CLEAN.replace("true", yes).replace("false", no).encode() for yes, no in ("✓✗", "✅❌")),
         b"sep=;\nepisode;success;rating\n0;1;4.5\n3;0;1234.5\n7;1;n/a\n",
         b'Results, week 3,,\n,,\nEpisode #, Success?, Rating,\n0, Yes, 4.5,\n\n3, NO, "1,234.5",\n7, y,,\n,,,\n',
         b",episode_index,success,rating\n0,0.0,1.0,4.5\n1,3.0,0.0,1234.5\n2,7.0,1.0,NaN\n",
@@ -184,6 +185,8 @@ def test_an_export_replaces_only_an_earlier_export(v3, tmp_path):
     curate.score(v3, "jerk")
     for _ in range(2):
         curate.show(v3, csv=tmp_path / "labels.csv")
-    (tmp_path / "mine.csv").write_text(CLEAN)
-    with pytest.raises(curate.CurateError, match="not a table that curate wrote"):
-        curate.show(v3, csv=tmp_path / "mine.csv")
+    added_to = (tmp_path / "labels.csv").read_bytes().replace(b",reason,", b",notes,reason,")
+    for mine in (CLEAN.encode(), added_to):
+        (tmp_path / "mine.csv").write_bytes(mine)
+        with pytest.raises(curate.CurateError, match="not a table that curate wrote"):
+            curate.show(v3, csv=tmp_path / "mine.csv")

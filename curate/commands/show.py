@@ -12,6 +12,8 @@ from curate.dataset.transaction import writing
 from curate.errors import CurateError
 from curate.feedback import note
 
+_OUR_HEADER = rb"\xef\xbb\xbfepisode_index(,(\w+),\2_level)+,reason,task\r\n|$"
+
 
 @tabular
 def show(
@@ -40,8 +42,8 @@ def show(
 
 def _write_csv(results: Results, path: Path, root: Path) -> None:
     require_apart(path, root, "CSV")
-    if path.is_file() and not re.match(rb"\xef\xbb\xbfepisode_index,.*,reason,task\r\n|$", path.read_bytes()):
-        raise CurateError(f"{path} exists, and is not a table that curate wrote. Choose another name.")
+    if path.is_file() and not re.match(_OUR_HEADER, path.read_bytes()):
+        raise CurateError(f"{path} is not a table that curate wrote, or has columns of yours. Choose another name.")
     rows = [record | {"task": results.tasks[record["episode_index"]]} for record in results.ranked(results.labels[0])]
     # The byte-order mark tells Excel that this is UTF-8.
     with writing(path), path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
