@@ -10,6 +10,7 @@ from curate.dataset.signals import undeclared_columns
 from curate.errors import CurateError
 from curate.labels.label import PREFIX, SUCCESS, frames_name, run_key, stored_keys
 from curate.labels.manifest import Manifest
+from curate.names import listed
 
 PAIRS = "pairs"  # as a label's name, for every table of them
 
@@ -30,7 +31,7 @@ def drop(
     if all == bool(attr):
         raise CurateError("Say what to drop: either --attr NAME or --all.")
     with open_workspace(dataset, dry_run, output) as space:
-        asked = [] if attr is None else ",".join([attr] if isinstance(attr, str) else attr).replace(" ", "").split(",")
+        asked = listed(attr)
         tables = pair_names(space.dataset.root) if all or (PAIRS in asked and PAIRS not in space.producers) else []
         asked = [name for name in asked if name != PAIRS or not tables]
         names = list(space.producers) if all else space.stored_names(asked) if asked or not tables else []

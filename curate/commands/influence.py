@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from curate.commands.results import Results, publish, tabular
-from curate.commands.takes import Episodes, Panel, listed, resolve_panel
+from curate.commands.takes import Episodes, Panel, resolve_panel
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.footage import video_files
 from curate.dataset.locate import Source
@@ -15,6 +15,7 @@ from curate.errors import CurateError, require_choice
 from curate.extras import require_extra
 from curate.feedback import counted, note
 from curate.labels.label import INFLUENCE, require_relative_writable
+from curate.names import listed
 
 # For the reference policy, and for the user's own, which is far larger.
 SAMPLES_A_SECOND = 30, 5

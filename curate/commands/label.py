@@ -6,6 +6,7 @@ from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.locate import Source
 from curate.errors import CurateError
 from curate.labels.label import SEGMENT, SUCCESS, require_writable, settings_of
+from curate.names import listed
 from curate.scorers.registry import Scorer, lookup, resolve
 
 QCP_WINDOW = 8
@@ -57,8 +58,8 @@ def label(
 def _segment_scorings(space: Workspace, attr: str | Scorer | Iterable[str], window: int) -> list[Scoring]:
     """A stored score lends its attribute and settings; any other attribute takes the defaults."""
     scorings = []
-    for item in [attr] if isinstance(attr, Scorer) else (attr if isinstance(attr, str) else ",".join(attr)).split(","):
-        stored = item.strip() if isinstance(item, str) and item.strip() in space.producers else None
+    for item in [attr] if isinstance(attr, Scorer) else listed(attr):
+        stored = item if isinstance(item, str) and item in space.producers else None
         found = lookup(space.producers[stored].partition(":")[2]) if stored else None
         if stored and not found:
             raise CurateError(f"{stored} has no scorer to measure segments with. Give an attribute, or FILE.py:NAME.")

@@ -12,6 +12,7 @@ from curate.errors import CurateError
 from curate.labels.label import MARK, SUCCESS
 from curate.labels.levels import Binning
 from curate.labels.spreadsheet import heading_name, read_marks
+from curate.names import listed
 
 REST = "rest"
 
@@ -42,7 +43,7 @@ def mark(
         raise CurateError("Say what to mark: --from FILE.csv, --failed 3,7 or --succeeded 0-2.")
     path = None if file is None else Path(os.path.expanduser(file))
     backup = read_backup(path) if path and path.suffix.lower() == ".json" else None
-    wanted = [heading_name(name) for name in (attr.split(",") if isinstance(attr, str) else attr or ())]
+    wanted = [heading_name(name) for name in listed(attr)]
     with open_workspace(dataset, dry_run, output) as space:
         scores = [name for name, producer in space.producers.items() if producer != MARK]
         marks = read_marks(path, wanted, scores) if path and backup is None else {}

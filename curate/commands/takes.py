@@ -18,13 +18,10 @@ from curate.dataset.pictures import Film
 from curate.dataset.take import Take
 from curate.episode_list import EpisodeList, parse_episodes
 from curate.errors import CurateError, did_you_mean
+from curate.names import listed
 from curate.robot.comparison import require_same_robot
 
 Panel = EpisodeList | Source
-
-
-def listed(names: str | Iterable[str] | None) -> list[str]:
-    return [name.strip() for name in (names.split(",") if isinstance(names, str) else names or ()) if name.strip()]
 
 
 def wants_video(cameras: str | Iterable[str] | None) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from curate.errors import CurateError, did_you_mean, require_choice
+from curate.names import listed
 
 if TYPE_CHECKING:
     import numpy as np
@@ -118,7 +119,7 @@ def resolve(attrs: str | Scorer | Iterable[str | Scorer]) -> dict[Scorer, bool]:
             continue
         if not isinstance(item, str):
             raise CurateError(f"{item!r} is not an attribute. Give a name, or a function decorated with curate.scorer.")
-        for name in filter(None, map(str.strip, item.split(","))):
+        for name in listed(item):
             if ".py" in name:
                 chosen[_from_file(name)] = True
             elif found := lookup(name):
