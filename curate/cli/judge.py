@@ -78,11 +78,13 @@ def _facts(found: dict[str, Any]) -> list[list[str]]:
 
 
 def _advice(found: dict[str, Any]) -> str:
+    from curate.preference.spear.protocol import REQUESTS
+
     if found["abstentions"]["unreadable"] > found["comparisons"] / 2:
         return "Most replies held no answer. Try a stronger model, or more --max-tokens."
     if (found["abstention_rate"] or 0) > 0.8 or found["held_out_answers"] >= 30:
         return "Try a stronger model, another --camera, or a clearer --task."
-    if found["budget"] - found["requests"] >= 4:  # it stopped by itself
+    if found["budget"] - found["requests"] >= REQUESTS:  # it stopped by itself
         return "It needs more or longer episodes to test on."
     return "A larger --budget carries on from these answers."
 

@@ -13,7 +13,7 @@ from curate.commands.trainer import repo_id_of
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.columns import Piece
 from curate.errors import CurateError
-from curate.labels.label import INFLUENCE, MARK, PROGRESS, Label, frames_name
+from curate.labels.label import INFLUENCE, JUDGE, MARK, PROGRESS, Label, episode_return, frames_name
 from curate.labels.levels import POOL, UNDEFINED, UNRANKED
 
 
@@ -70,13 +70,15 @@ def carry_labels(source: Workspace, pieces: Sequence[Piece], root: Path) -> None
 
 
 def _depends_on_the_ends(label: Label) -> bool:
-    return label.producer not in (MARK, PROGRESS) and (label.producer != INFLUENCE or "span" in label.settings)
+    return label.producer not in (MARK, PROGRESS, JUDGE) and (label.producer != INFLUENCE or "span" in label.settings)
 
 
 def _complete_at_the_new_end(subset: Workspace) -> None:
     for name, label in subset.episode_labels.items():
-        if label.producer == PROGRESS and (by_frame := subset.labels.get(frames_name(name))):
-            subset.put(dataclasses.replace(label, values=by_frame.values[subset.rows.offsets[1:] - 1]))
+        if label.producer in (PROGRESS, JUDGE) and (by_frame := subset.labels.get(frames_name(name))):
+            curves = np.split(by_frame.values, subset.rows.offsets[1:-1])
+            ends = [own[-1] if label.producer == PROGRESS else episode_return(own) for own in curves]
+            subset.put(dataclasses.replace(label, values=np.array(ends, np.float32)))
 
 
 def _restricted(label: Label, source: Workspace, pieces: Sequence[Piece], numbers: dict[int, int]) -> Label:

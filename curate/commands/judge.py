@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from curate.commands.features import Features
-from curate.commands.judging.labels import JUDGE, UNIT, pair_columns, reward_labels
+from curate.commands.judging.labels import UNIT, pair_columns, reward_labels
 from curate.commands.judging.rounds import Rounds, ledger_of, outcomes_about, sole_use
 from curate.commands.judging.scenes import Scenes
 from curate.commands.pair_tables import pair_file
@@ -19,7 +19,7 @@ from curate.errors import CurateError
 from curate.executor import one_blas_thread
 from curate.extras import require_extra
 from curate.feedback import counted, note
-from curate.labels.label import PREFIX, Label, require_relative_writable
+from curate.labels.label import JUDGE, PREFIX, Label, require_relative_writable
 from curate.labels.levels import UNDEFINED, Binning
 from curate.labels.manifest import fingerprint
 from curate.preference.spear import protocol

@@ -10,7 +10,7 @@ from curate.dataset.locate import Source
 from curate.dataset.pair_table import SIDES, Pairs, pair_path
 from curate.errors import CurateError, require_choice
 from curate.feedback import counted, note
-from curate.labels.label import COMPLETION, PROGRESS, require_name
+from curate.labels.label import COMPLETION, JUDGE, PROGRESS, require_name
 from curate.labels.levels import positions_by
 from curate.preference.sampling import (
     THRESHOLDS,
@@ -107,7 +107,7 @@ def pairs(
 
 def _require_replaceable(space: Workspace, name: str) -> None:
     path = space.dataset.root / pair_path(name)
-    if name == "judge" or (path.exists() and Pairs.read(path).about.get("producer") != PROGRESS):
+    if name == JUDGE or (path.exists() and Pairs.read(path).about.get("producer") != PROGRESS):
         raise CurateError(f"The pairs {name} are another producer's. Choose another name with --as.")
 
 

@@ -28,8 +28,10 @@ from curate.executor import Executor, open_executor
 from curate.feedback import counted, note
 from curate.labels.identity import Identities
 from curate.labels.label import (
+    INFLUENCE,
     MARK,
     PREFIX,
+    RELATIVE,
     SUCCESS,
     Label,
     column_keys,
@@ -44,6 +46,7 @@ from curate.labels.levels import EVERYTHING, Binning, bin_episodes, bin_segments
 from curate.labels.manifest import Manifest, fingerprint
 from curate.labels.prompt import best_suffix, episode_suffixes
 from curate.labels.screening import outcomes, unranked_reasons
+from curate.names import listed
 from curate.robot.options import merge_options
 from curate.robot.reading import Robot
 from curate.scorers.registry import lookup
@@ -208,8 +211,7 @@ class Workspace:
         return {name: label for name, label in self.labels.items() if not label.per_frame}
 
     def stored_names(self, attr: str | Iterable[str]) -> list[str]:
-        parts = [attr] if isinstance(attr, str) else attr
-        names = [name.strip().removeprefix(PREFIX) for part in parts for name in str(part).split(",") if name.strip()]
+        names = [name.removeprefix(PREFIX) for name in listed(attr)]
         if not names:
             raise CurateError(f"Say which label, with --attr. The dataset has {', '.join(self.producers) or 'none'}.")
         if names == ["all"] and self.producers:
@@ -282,13 +284,15 @@ class Workspace:
 
         Without a manifest the values are trusted: lerobot's tools, which drop it, leave frames as they are.
         """
-        affected = self._stale.edited | (self.manifest.robot != self._remembered)
-        stale = [label for label in self.labels.values() if label.producer != MARK and label.inputs != self._inputs]
-        if not affected.any():
-            stale = [label for label in stale if label.name in self._stale.replaced]
-        if stale:
+        if reread := self.manifest.robot != self._remembered:
+            self._forget_moved_spans()
+        outdated = [label for label in self.labels.values() if label.producer != MARK and label.inputs != self._inputs]
+        edited = self._stale.edited
+        touched = [label for label in outdated if edited.any() or label.name in self._stale.replaced]
+        self.rescore([label for label in touched if label.producer in RELATIVE], edited)
+        if stale := [label for label in (outdated if reread else touched) if label.producer not in RELATIVE]:
             note(f"Scoring {', '.join(label.name for label in stale)} again: the episodes or options have changed.")
-            self.rescore(stale, affected)
+            self.rescore(stale, edited | reread)
         self.screen()
         self._stale.forget_failed_references()
         moved = []
@@ -300,6 +304,16 @@ class Workspace:
         if moved:
             note(f"Binned {', '.join(moved)} again, since the episodes that are ranked have changed.")
         self.seal()
+
+    def _forget_moved_spans(self) -> None:
+        """Of the relative scores only influence rests on how the robot is read: it measures the active span."""
+        labels = [each for each in self.labels.values() if each.producer == INFLUENCE and "span" not in each.settings]
+        if not labels:
+            return
+        robot = Robot(self.dataset, self._columns, self._remembered)
+        before = survey(self.dataset, self._columns, robot, self.survey.input_columns, {}, (), (), Executor()).facts
+        if (moved := np.array([then.span != now.span for then, now in zip(before, self.facts, strict=True)])).any():
+            self.rescore(labels, moved)
 
     def seal(self) -> None:
         """Record that the labels, as they now stand, belong to these episodes."""

@@ -15,10 +15,13 @@ from curate.scorers.registry import built_in
 PREFIX = "curate."
 MARK = "mark"
 SUCCESS = "success"
-INFLUENCE = "influence"
+INFLUENCE, JUDGE = "influence", "judge"
 PROGRESS, COMPLETION = "progress", "completion"
+RELATIVE = (INFLUENCE, PROGRESS, JUDGE)  # producers whose values only their own command can give again
 SEGMENT = "_segment"
 PER_FRAME = "frame_"  # before a relative score's name, for its values on each frame
+
+ENDING = 0.1  # the share of an episode's frames that is its end
 
 _SETTINGS = ("span", "tilt_axis", "window", "depends_on", "method", "match")
 _RESERVED = {"progress", "completion", "influence", "frame_influence", "reward", "return", "all", "roboeval"}
@@ -175,3 +178,8 @@ def require_writable(name: str, producer: str, features: Mapping[str, Any]) -> N
     if owner != producer and any(key in features for key in column_keys(name)):
         made_by = f"by {owner.replace(':', ' --attr ')}" if owner else "by another program"
         raise CurateError(f"{PREFIX}{name} was written {made_by}. Choose another name, or drop that label first.")
+
+
+def episode_return(rewards: np.ndarray) -> float:
+    """The reward is how much of the task is done. Its sum would favour episodes that are long."""
+    return float(rewards[-max(1, round(ENDING * len(rewards))) :].mean())

@@ -11,9 +11,22 @@ import pytest
 from filelock import FileLock
 
 import curate
-from tests.judge.support import LENGTH, STALLED, TASK, bars, completion, parts_of, true_progress, truthful, write_bars
+from tests.builders import SO_NAMES
+from tests.judge.support import (
+    CAMERA,
+    LENGTH,
+    STALLED,
+    TASK,
+    bars,
+    completion,
+    parts_of,
+    true_progress,
+    truthful,
+    write_bars,
+)
 from tests.support import cli, content, file_bytes, frames, read_json
 
+ARM = ("action", "observation.state")
 ENOUGH = 200  # requests, for a judge that never errs
 
 
@@ -49,6 +62,17 @@ def test_a_truthful_judge_gives_the_reward_the_returns_and_the_pairs(judge, root
     assert judge(12, model="other").attrs["judge"]["refusal"] and file_bytes(root) == labelled
     curate.drop(root, all=True)
     assert content(root) == before
+
+
+def test_the_reward_outlives_trimming_and_robot_options(judge, tmp_path):
+    bars = curate.read_episodes(write_bars(tmp_path / "plain"), [*ARM, CAMERA], size=(64, 32)).values()
+    waiting = ({key: values[np.arange(-30, LENGTH).clip(0)] for key, values in each.items()} for each in bars)
+    root = curate.write_episodes(tmp_path / "waiting", waiting, fps=30, task=TASK, names=dict.fromkeys(ARM, SO_NAMES))
+    returns = judge(ENOUGH, root)["return"]
+    curate.inspect(root, gripper_closed="high")
+    curate.select(root, output=tmp_path / "trimmed", trim_idle="start")
+    assert len(frames(tmp_path / "trimmed")) < 0.8 * len(frames(root))
+    np.testing.assert_allclose(curate.show(tmp_path / "trimmed")["return"], returns, atol=0.1, equal_nan=False)
 
 
 def test_a_judge_that_guesses_gets_no_reward(judge, root, stub):

@@ -8,12 +8,11 @@ from curate.commands.features import Features
 from curate.commands.judging.scenes import Pool, Scenes
 from curate.commands.takes import Episodes
 from curate.dataset.pair_table import SIDES
-from curate.labels.label import Label, frames_name, run_numbers
+from curate.labels.label import JUDGE, Label, episode_return, frames_name, run_numbers
 from curate.labels.levels import Binning
 from curate.preference.spear.learner import PreferenceLearner
 
-JUDGE, UNIT = "judge", "model-labelled"
-ENDING = 0.1  # the share of an episode's frames that is its end
+UNIT = "model-labelled"
 
 
 def reward_labels(
@@ -46,11 +45,6 @@ def reward_labels(
         Label(name, returns, reasons=reasons, runs=runs, recipe={"cameras": [scenes.camera]}, **common),
         Label(frames_name(name), by_frame, per_frame=True, **common),
     ]
-
-
-def episode_return(rewards: np.ndarray) -> float:
-    """The reward is how much of the task is done. Its sum would favour episodes that are long."""
-    return float(rewards[-max(1, round(ENDING * len(rewards))) :].mean())
 
 
 def pair_columns(scenes: Scenes, pool: Pool, pairs: np.ndarray, reward: Label | None) -> dict[str, np.ndarray]:
