@@ -71,6 +71,27 @@ def test_labels_anchors_and_selection(flawed, tmp_path):
     assert not [key for key in frames(flawed).column_names if "influence" in key]
 
 
+def test_a_robot_option_undoes_only_the_scores_whose_span_it_moves(tmp_path):
+    episodes = flawed_episodes()
+    for values in episodes[12].values():
+        values[:40, [0, 1, 2, 5]] = values[40, [0, 1, 2, 5]]  # at first only the wrist moves
+    root = build(tmp_path, episodes)
+    before = influence(root).influence, curate.score_progress(root, "0-9").completion
+    curate.inspect(root, joint_unit="degrees")
+    assert curate.show(root).influence.equals(before[0])
+    curate.inspect(root, robot="other", joints="observation.state[0:3]")
+    after = curate.show(root)
+    assert after.influence.isna()[12] and after.influence.isna().sum() < 5 and after.completion.equals(before[1])
+
+
+def test_selecting_by_an_influence_that_ranks_only_its_anchor_is_refused(flawed):
+    influence(flawed)
+    assert list(curate.select(flawed, by="influence", top=3, episodes="0-4").episode_index) == [0, 1, 2, 3, 4]
+    curate.mark(flawed, failed="10-23")
+    with pytest.raises(curate.CurateError, match="No episode besides the anchor is ranked"):
+        curate.select(flawed, by="influence", top="70%")
+
+
 def test_the_plain_recipe_is_the_mean_of_the_frames_best_cosines(tmp_path):
     class Linear(Model):
         def __init__(self):

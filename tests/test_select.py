@@ -42,6 +42,14 @@ def test_unranked_episodes_never_count_as_best(tasks):
         assert chosen(tasks, by="jerk", top="100%", random=random) == sorted(set(range(30)) - set(best))
 
 
+def test_ties_at_the_cut_are_named(tasks, tmp_path, caplog):
+    (tmp_path / "ratings.csv").write_text("episode,rating\n" + "".join(f"{n},{n // 5}\n" for n in range(20)))
+    curate.mark(tasks, tmp_path / "ratings.csv")
+    assert chosen(tasks, by="rating", top=5) == [15, 16, 17, 18, 19] and "left out have" not in caplog.text
+    assert chosen(tasks, by="rating", top=7) == [10, 11, 15, 16, 17, 18, 19]
+    assert "3 episodes that are left out have the same rating" in caplog.text
+
+
 def test_the_random_control_has_the_same_size_in_each_task(tasks):
     first, again, other = (chosen(tasks, top="50%", random=True, seed=seed) for seed in (1, 1, 2))
     assert first == again != other

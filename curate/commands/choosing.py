@@ -10,7 +10,7 @@ from curate.errors import CurateError
 from curate.feedback import counted, note
 from curate.labels.label import PROGRESS, SUCCESS
 from curate.labels.levels import Binning, positions_by, split_small
-from curate.labels.selection import choose, how_many, losses
+from curate.labels.selection import choose, how_many, losses, tied_at_the_cut
 from curate.labels.where import matches
 
 
@@ -67,6 +67,11 @@ class Choice:
         trusted = label.anchors if label and label.producer != PROGRESS else ()
         anchors = [at for at in trusted if allowed[at] and space.success[at] is not False]
         ranked = np.setdiff1d(np.flatnonzero(allowed & (label.levels >= 0 if label else sound)), anchors).tolist()
+        if label and not ranked and not np.delete(label.levels >= 0, list(trusted)).any():
+            raise CurateError(
+                f"No episode{' besides the anchor' * bool(trusted)} is ranked by {label.name}. "
+                f"`curate show --attr {label.name}` says why; if it is undefined, score it again."
+            )
         if not ranked:
             return sorted(anchors)
         if anchors:
@@ -82,7 +87,14 @@ class Choice:
             badness = label.values * (1 if binning.prefer == "lower" else -1)
         else:
             badness = np.random.default_rng(self.seed).random(len(allowed))
-        return sorted(anchors + choose([*large.values(), pool] if pool else [*large.values()], count, badness))
+        groups = [*large.values(), pool] if pool else [*large.values()]
+        best = choose(groups, count, badness)
+        if label and (tied := tied_at_the_cut(groups, best, badness)):
+            note(
+                f"{counted(tied, 'episode')} that are left out have the same {label.name} as one that is kept, since "
+                "ties go to the earlier episode. To keep them all, select by value with --where."
+            )
+        return sorted(anchors + best)
 
 
 def _columns(space: Workspace) -> dict[str, np.ndarray]:

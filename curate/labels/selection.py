@@ -40,6 +40,12 @@ def choose(groups: Sequence[list[int]], count: int, badness: np.ndarray) -> list
     return sorted(position for group in best for position in group)
 
 
+def tied_at_the_cut(groups: Sequence[list[int]], chosen: list[int], badness: np.ndarray) -> int:
+    """How many were left out that are no worse than one that was chosen from their group."""
+    kept = np.isin(np.arange(len(badness)), chosen)
+    return sum(int(np.isin(badness[own][~kept[own]], badness[own][kept[own]]).sum()) for own in groups)
+
+
 def losses(episodes: np.ndarray, facts: Sequence[Facts], kept: np.ndarray, usable: np.ndarray) -> list[str]:
     """`usable` marks the episodes whose absence is a loss: failed ones are not missed."""
     found = []

@@ -93,7 +93,7 @@ class _Interpreter:
                 return self.columns[name[1:]]
             case ast.Name(name):
                 raise CurateError(
-                    f"--where uses {name[1:]}, which is not stored.{did_you_mean(name[1:], self.columns)} "
-                    f"Score it first, or use one of {', '.join(self.columns)}."
+                    f"--where uses {name[1:]}, which is not stored, or varies by frame."
+                    f"{did_you_mean(name[1:], self.columns)} Score it first, or use one of {', '.join(self.columns)}."
                 )
         raise TypeError
