@@ -1,5 +1,6 @@
 """What the page asks of one episode: its plots, its thumbnail and its clips."""
 
+import threading
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ class Media:
     def __init__(self, space: Workspace) -> None:
         self.space, self._plots = space, plots_of(space.robot)
         self._lookup = Lookup(space.dataset, space.rows, space.robot.channels.widths)
+        self._reading = threading.Lock()  # or each of a page's first thumbnails would parse the same footer
         self._checked = [key for key in space.survey.input_columns if key in space.robot.channels.widths]
         self._films = _own_films(space)
         self.cameras = list(self._films)
@@ -40,7 +42,8 @@ class Media:
 
     def _frames(self, episode: int) -> Frames:
         """Checked by content, so that episodes can be read while labels are being written."""
-        frames, digests = self._lookup(episode), Digests(self._checked)
+        with self._reading:
+            frames, digests = self._lookup(episode), Digests(self._checked)
         digests.add(frames)
         if digests.combine(self._checked)[0] != self._digests[self.space.rows.position[episode]]:
             raise CurateError(CHANGED)
