@@ -306,7 +306,7 @@ class Workspace:
         self.seal()
 
     def _forget_moved_spans(self) -> None:
-        """Of the relative scores only influence rests on how the robot is read: it measures the active span."""
+        """A relative score holds however the robot is read, but influence covers the active span."""
         labels = [each for each in self.labels.values() if each.producer == INFLUENCE and "span" not in each.settings]
         if not labels:
             return

@@ -114,6 +114,10 @@ class Dataset:
             self.episode_files, EPISODES_V2, "episode_index", lambda name: not name.startswith(("stats/", "curate."))
         )
 
+    def listed_numbers(self) -> set[int]:
+        """The keys of `listed_episodes`, without its memory."""
+        return set(self._rows(self.episode_files, EPISODES_V2, "episode_index", lambda _: False))
+
     @cached_property
     def task_rows(self) -> dict[int, dict[str, Any]]:
         return self._rows(self._parquet_files(TASKS_V3), TASKS_V2, "task_index")

@@ -24,7 +24,6 @@ def rewrite_parquet(
     new: NewColumns,
     types: pa.Schema,
     removed: Collection[str],
-    giant: int | None = None,
 ) -> None:
     """`new(rows, start)` gives their added and changed columns. Row groups, codecs and schema metadata are kept."""
     old = source.schema_arrow
@@ -34,7 +33,7 @@ def rewrite_parquet(
     target.parent.mkdir(parents=True, exist_ok=True)
     start, groups, probes = 0, 0, {}
     with pq.ParquetWriter(target, schema, **_encodings(source.metadata, kept)) as writer:
-        for table, sizes in read_ahead(row_groups(source, name, kept, giant)):
+        for table, sizes in read_ahead(row_groups(source, name, kept)):
             arrays = dict(zip(table.column_names, table.columns, strict=True)) | new(table, start)
             whole = pa.Table.from_arrays([arrays[key] for key in schema.names], schema=schema)
             for size, run in itertools.groupby(sizes):
@@ -49,32 +48,38 @@ def rewrite_parquet(
         raise CurateError(f"The new copy of {name} did not read back as it was written, so nothing was changed.")
 
 
-def row_groups(
-    source: pq.ParquetFile, name: Path, keys: list[str], giant: int | None = None
-) -> Iterator[tuple[pa.Table, list[int]]]:
+def row_groups(source: pq.ParquetFile, name: Path, keys: list[str]) -> Iterator[tuple[pa.Table, list[int]]]:
     """A few megabytes of whole row groups at a time, with their sizes. A giant one comes as several."""
     sizes: dict[int, int] = {}
 
     def gathered() -> Iterator[tuple[pa.Table, list[int]]]:
         if sizes:
             with reading(name):
-                table = source.read_row_groups(list(sizes), keys, use_threads=False)
+                table = pa.table(dict(_columns(source, list(sizes), keys)))
             yield table, list(sizes.values())
             sizes.clear()
 
-    weight, giant = 0, giant or GIANT_BYTES
+    weight = 0
     for index in range(source.num_row_groups):
         group = source.metadata.row_group(index)
         own = max(group.total_byte_size, 8 * group.num_columns * group.num_rows)  # runs of one value weigh nothing
-        if own > giant:
+        if own > GIANT_BYTES:
             yield from gathered()
-            yield from _in_parts(source, name, keys, index, group.num_rows * giant // (4 * own) + 1)
+            yield from _in_parts(source, name, keys, index, group.num_rows * GIANT_BYTES // (4 * own) + 1)
         elif group.num_rows:
             weight = own + weight * bool(sizes)
             sizes[index] = group.num_rows
             if weight >= STEP_BYTES:
                 yield from gathered()
     yield from gathered()
+
+
+def _columns(file: pq.ParquetFile, groups: list[int], keys: list[str]) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    """Decoding all columns of a large row group at once takes three times their memory."""
+    large = file.metadata.row_group(groups[-1]).total_byte_size > STEP_BYTES
+    for some in [[key] for key in keys] if large else [keys]:
+        table = file.read_row_groups(groups, some, use_threads=False)
+        yield from zip(table.column_names, table.columns, strict=True)
 
 
 def _in_parts(
@@ -112,10 +117,13 @@ def _verify(target: Path, schema: pa.Schema, rows: int, probes: dict[int, pa.Tab
     with pq.ParquetFile(target) as written:
         if written.metadata.num_rows != rows or not written.schema_arrow.equals(schema):
             return False
-        return all(_same(written.read_row_group(index, use_threads=False), table) for index, table in probes.items())
+        return all(
+            _same(read, table[key])
+            for index, table in probes.items()
+            for key, read in _columns(written, [index], schema.names)
+        )
 
 
-def _same(read: pa.Table, meant: pa.Table) -> bool:
+def _same(read: pa.ChunkedArray, meant: pa.ChunkedArray) -> bool:
     """To Arrow, NaN differs from itself; in text it does not."""
-    pairs = zip(read.columns, meant.columns, strict=True)
-    return all(a.equals(b) or repr(a.to_pylist()) == repr(b.to_pylist()) for a, b in pairs)
+    return read.equals(meant) or repr(read.to_pylist()) == repr(meant.to_pylist())

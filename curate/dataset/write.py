@@ -37,7 +37,6 @@ from curate.feedback import track
 
 WORKERS = 2  # each holds a row group in memory
 LARGE_FILE = 32 << 20
-GIANT_EPISODE_TABLE = 8 << 20  # bytes; its nested lists take ten times as much in memory
 
 
 @dataclass
@@ -135,7 +134,7 @@ def run_jobs(jobs: list[Callable[[], None]], description: str, workers: int = WO
 
 
 def require_complete(dataset: Dataset, rows: Rows) -> None:
-    if absent := dataset.listed_episodes.keys() - rows.position.keys():
+    if absent := dataset.listed_numbers() - rows.position.keys():
         raise CurateError(
             f"The metadata lists episodes {format_episodes(absent, 12)}, but data/ has no frames of them. Labelling "
             "part of a dataset would leave it unloadable. Restore their files or remove them from the metadata; "
@@ -184,6 +183,7 @@ def _stage_metadata(dataset: Dataset, edit: Edit, folder: Path) -> None:
     stats = {column.key: column.episode_stats(edit.rows) for column in edit.columns}
     for path in dataset.episode_files:
         _stage_episode_table(path, folder / path.relative_to(root), edit, values, stats)
+        pa.default_memory_pool().release_unused()  # or it would add to what the frames take
     if (root / EPISODES_V2).exists():
         rows = read_jsonl(root / EPISODES_V2)
         for number, row in enumerate(rows):
@@ -226,4 +226,4 @@ def _stage_episode_table(
         return columns
 
     with source:
-        rewrite_parquet(source, path, target, new, types, removed, GIANT_EPISODE_TABLE)
+        rewrite_parquet(source, path, target, new, types, removed)
