@@ -18,20 +18,21 @@ SIGNATURE = "<!doctype html>\n<!-- curate report -->\n"
 
 # The bundle's last step, in which it sets up each of some fifty kinds of chart: plotly.register([a(), b(), ...]).
 _REGISTRATION = re.compile(rb"\.register\(\[((?:[\w$]+\(\),?){30,})\]\)")
+# What makes it a module of any kind. A browser parses the code inside twice, the second time while the page waits.
+_WRAPPER = re.compile(rb"\(\s*function\(root, factory\).{,300}?this, \(\) => \{(.*)return Plotly;\s*\}\)\);\s*\Z", re.S)
 
 
 @cache
 def plotly_script() -> bytes:
-    """From plotly's wheel, without importing it.
+    """From plotly's wheel, without importing it, and cut so that it holds up the page for a tenth of the time.
 
-    Setting up the kinds of chart takes two thirds of the time to load it, so that stops at bars; scatter plots are
-    built in. A bundle that is laid out otherwise stays whole.
+    Of the kinds of chart only bars are set up; scatter plots are built in. A bundle laid out otherwise stays whole.
     """
     spec = find_spec("plotly")
     assert spec and spec.origin
     script = (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()
     only_bars = b'.register([%b].find(load=>load().name=="bar")())'
-    return _REGISTRATION.sub(lambda found: only_bars % found[1].replace(b"()", b""), script)
+    return _REGISTRATION.sub(lambda found: only_bars % found[1].replace(b"()", b""), _WRAPPER.sub(rb"\1", script))
 
 
 def page(carried: dict[str, Any] | None = None) -> str:

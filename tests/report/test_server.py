@@ -130,9 +130,9 @@ def test_a_save_does_not_wait_for_the_list(scored, serve, monkeypatch, panel, st
     assert [answer.status_code for answer in answers] == [status, 200]
 
 
-def test_plotly_sets_up_only_the_charts_in_use():
+def test_plotly_is_cut_to_load_quickly():
     """If a release lays its bundle out otherwise, the page still works, but draws later."""
-    assert plotly_script().count(b'load().name=="bar"') == 1
+    assert plotly_script().count(b'load().name=="bar"') == 1 and plotly_script().rstrip().endswith(b"= Plotly;")
 
 
 @pytest.mark.parametrize("name", ["gr1_sim_v20", "franka_sim_v21", "droid_1ep_v3", "bi_so101_v3", "pusht_human_v3"])
