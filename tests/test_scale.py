@@ -1,5 +1,6 @@
 """What changes on large datasets: the kept survey, giant row groups, and the limits."""
 
+import json
 import resource
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import curate
 from curate.commands import inspect, survey, survey_cache
 from curate.commands.flags import checks
 from curate.commands.reporting.session import Snapshot
-from curate.dataset import rewrite, transaction
+from curate.dataset import builder, rewrite, transaction
 from tests.builders import build, so101_episodes
 from tests.push.support import shift_timestamps
 from tests.support import content, data_files, edit_json, file_bytes, frames
@@ -134,6 +135,22 @@ def test_a_giant_row_group_is_written_as_several(v3, tmp_path, monkeypatch):
     curate.score(v3, "jerk")
     assert frames(v3).equals(frames(tmp_path / "whole"))
     assert [pq.ParquetFile(path).num_row_groups > 2 for path in data_files(v3)] == [True, True, False]
+
+
+def test_working_in_small_parts_changes_nothing(tmp_path, monkeypatch):
+    source = build(tmp_path / "source", so101_episodes(7), version="v2.1")
+    listing = source / "meta/episodes.jsonl"
+    rows = [json.loads(line) for line in listing.read_text().splitlines()]
+    rows[0]["grade"], rows[5]["grade"], rows[6]["operator"] = 1, 2.5, "Ada"  # which only some parts have
+    listing.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    curate.score(source, "jerk")
+    curate.select(source, format="v3.0", output=tmp_path / "whole")
+    monkeypatch.setattr(builder, "ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(rewrite, "STEP_BYTES", 10)
+    curate.select(source, format="v3.0", output=tmp_path / "parts")
+    assert frames(tmp_path / "parts").equals(frames(tmp_path / "whole"))
+    whole, parts = (pq.read_table(tmp_path / name / "meta/episodes").to_pydict() for name in ("whole", "parts"))
+    assert parts == whole and parts["grade"] == [1, None, None, None, None, 2.5, None]
 
 
 def endless_episode(root):

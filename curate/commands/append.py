@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from curate.commands.carrying import former_ids, origin, require_lengths
+from curate.commands.carrying import former_ids, origins, require_lengths
 from curate.commands.pair_tables import carried_pairs
 from curate.commands.results import Results, collect, publish, tabular
 from curate.commands.scoring import depends_on
@@ -120,12 +120,13 @@ def _relabel(grown: Workspace, base: Workspace, other: Workspace, pieces: list[P
             f"{base.survey.success_column} is never true in the dataset, so beside these rollouts its own episodes "
             "would count as failed. First run `curate mark --succeeded rest`."
         )
-    origins = grown.manifest.origins
-    latest = 1 + max((entry.get("round", 0) for entry in origins.values()), default=0)
-    origins |= {str(added[piece.episode]): origin(other, piece) | {"round": latest} for piece in pieces}
+    known = grown.manifest.origins
+    latest = 1 + max((entry.get("round", 0) for entry in known.values()), default=0)
+    for number, origin in zip(added.values(), origins(other, pieces), strict=True):
+        known[str(number)] = origin | {"round": latest}
     pairs = carried_pairs(other, {added[piece.episode]: piece for piece in pieces}, grown)
     results = publish(grown, list(grown.episode_labels), pairs)
-    rounds = np.array([origins.get(str(episode), {}).get("round", 0) for episode in grown.episodes])
+    rounds = np.array([known.get(str(episode), {}).get("round", 0) for episode in grown.episodes])
     moves = [_moves(base.labels[label.name], label, rounds) for label in results.labels if label.producer != MARK]
     results.details |= {"added": added, "round": latest, "moves": moves}
     return results

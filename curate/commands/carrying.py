@@ -1,7 +1,7 @@
 """Taking labels, panels and origins along to episodes that were copied."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,12 @@ from curate.labels.label import INFLUENCE, JUDGE, MARK, PROGRESS, Label, episode
 from curate.labels.levels import POOL, UNDEFINED, UNRANKED
 
 
-def origin(source: Workspace, piece: Piece) -> dict[str, Any]:
+def origins(source: Workspace, pieces: Sequence[Piece]) -> Iterator[dict[str, Any]]:
     """The dataset is named by its Hub id or its folder's name, never by a path."""
-    where = {"dataset": repo_id_of(source.dataset.root), **source.identities.reference(piece.episode)}
-    return where | {"frames": [piece.start, piece.stop], "earlier_ids": former_ids(source, piece.episode)}
+    name = repo_id_of(source.dataset.root)
+    for piece in pieces:
+        where = {"dataset": name, **source.identities.reference(piece.episode), "frames": [piece.start, piece.stop]}
+        yield where | {"earlier_ids": former_ids(source, piece.episode)}
 
 
 def former_ids(space: Workspace, episode: int) -> list[str]:
@@ -63,9 +65,9 @@ def carry_labels(source: Workspace, pieces: Sequence[Piece], root: Path) -> None
             kept = [numbers[episode] for episode in source.identities.find(members) if episode in numbers]
             if kept:
                 subset.manifest.panels[name] = [subset.identities.reference(number) for number in kept]
-        for piece, number in zip(pieces, subset.episodes, strict=True):
+        for piece, number, origin in zip(pieces, subset.episodes, origins(source, pieces), strict=True):
             earlier = source.manifest.origins.get(str(piece.episode), {})
-            subset.manifest.origins[str(number)] = origin(source, piece) | {"round": earlier.get("round", 0)}
+            subset.manifest.origins[str(number)] = origin | {"round": earlier.get("round", 0)}
         subset.save(side_files=carried_pairs(source, dict(zip(subset.episodes, pieces, strict=True)), subset))
 
 

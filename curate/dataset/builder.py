@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from curate.errors import CurateError
 
 CHUNK_FILES = 1000
 DATA_FILE_MB = 100
+ROWS_AT_ONCE = 1000  # of the episode table, as Python objects
 
 _V3 = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 _V2 = "chunk-{episode_chunk:03d}/", "episode_{episode_index:06d}"
@@ -44,7 +46,7 @@ class Builder(ExitStack):
         super().__init__()
         self.root, self.base, self.v3 = root, base, info["codebase_version"] == "v3.0"
         self.info: dict[str, Any] = info if base else info | TEMPLATES[self.v3] | {"chunks_size": CHUNK_FILES}
-        self.rows: list[dict[str, Any]] = []  # as in episodes.jsonl, with "stats" and, in v3, the videos' places
+        self.rows: list[dict[str, Any]] = []  # as in episodes.jsonl, with any untallied "stats" and places of videos
         self._task_rows = [row | {"task": base.tasks[n]} for n, row in base.task_rows.items()] if base else []
         self._tasks = {row["task"]: row["task_index"] for row in reversed(self._task_rows)}
         self._next_task = itertools.count(max(self._tasks.values(), default=-1) + 1)
@@ -100,8 +102,8 @@ class Builder(ExitStack):
             elif not self.base:
                 table = table.append_column(key, to_arrow(values))
         tally = self._tally = self._tally or self._start_tally(table)
-        stats = tally.add({key: chunks_to_matrix(table[key], width) for key, width in tally.widths.items()})
-        row = {"episode_index": self._episode} | row | {"length": len(table), "stats": row.get("stats", {}) | stats}
+        tally.add({key: chunks_to_matrix(table[key], width) for key, width in tally.widths.items()})
+        row = {"episode_index": self._episode} | row | {"length": len(table), "stats": dict(row.get("stats", {}))}
         if self.v3:
             self._write_with_others(table)
             row |= {f"data/{name}": number for name, number in self._place(self._files["data"]).items()}
@@ -164,7 +166,9 @@ class Builder(ExitStack):
         if not self.base or (self.root / STATS).exists():
             write_json(self.root / STATS, totals)
         write_tasks(self.root, self._task_rows, self.info["codebase_version"], self.base)
-        self._write_episode_table() if self.v3 else self._write_episode_lines()
+        tallied = zip(self.rows, self._tally.of_the_last(len(self.rows)), strict=True)
+        rows = (row | {"stats": row["stats"] | own} for row, own in tallied)
+        self._write_episode_table(rows) if self.v3 else self._write_episode_lines(rows)
 
         count = len(self.rows) + (len(self.base.listed_episodes) if self.base else 0)
         info: dict[str, Any] = self.info | {
@@ -181,34 +185,36 @@ class Builder(ExitStack):
             info = {key: value for key, value in info.items() if key not in (only_v2 if self.v3 else only_v3)}
         write_json(self.root / INFO, only_v3 | info if self.v3 else info | only_v2)
 
-    def _write_episode_table(self) -> None:
+    def _write_episode_table(self, rows: Iterator[dict[str, Any]]) -> None:
         earlier = self.base.episode_files if self.base else []
         place = self._place(self._first_free([numbers_in_name(path) for path in earlier]))
-        rows = [
+        flat = (
             {key: value for key, value in row.items() if key != "stats"}
             | {f"stats/{key}/{name}": value for key, stats in row["stats"].items() for name, value in stats.items()}
             | {f"meta/episodes/{name}": number for name, number in place.items()}
-            for row in self.rows
-        ]
+            for row in rows
+        )
+        batches = iter(lambda: list(itertools.islice(flat, ROWS_AT_ONCE)), [])
         if earlier:  # lerobot reads every file with the first one's columns
             try:
-                table = pa.Table.from_pylist(rows, pq.read_schema(earlier[0]))
+                tables = [pa.Table.from_pylist(some, pq.read_schema(earlier[0])) for some in batches]
             except pa.ArrowException as error:
                 raise CurateError(
                     f"The new episodes' metadata does not fit the columns of {earlier[0]}: {error}."
                 ) from error
         else:
-            table = pa.table(
-                {key: [row.get(key) for row in rows] for key in dict.fromkeys(k for row in rows for k in row)}
-            )
+            tables = [
+                pa.table({key: [row.get(key) for row in some] for key in dict.fromkeys(itertools.chain(*some))})
+                for some in batches
+            ]
         path = self.root / f"meta/episodes/{_V3}.parquet".format(**place)
         path.parent.mkdir(parents=True, exist_ok=True)
-        pq.write_table(table, path)
+        pq.write_table(pa.concat_tables(tables, promote_options="permissive"), path)
 
-    def _write_episode_lines(self) -> None:
-        files = {EPISODES_V2: [{key: value for key, value in row.items() if key != "stats"} for row in self.rows]}
+    def _write_episode_lines(self, rows: Iterator[dict[str, Any]]) -> None:
+        files = {EPISODES_V2: ({key: value for key, value in row.items() if key != "stats"} for row in self.rows)}
         if self.info["codebase_version"] == "v2.1":
-            files[EPISODE_STATS_V2] = [{key: row[key] for key in ("episode_index", "stats")} for row in self.rows]
-        for name, rows in files.items():
+            files[EPISODE_STATS_V2] = ({key: row[key] for key in ("episode_index", "stats")} for row in rows)
+        for name, lines in files.items():
             path = self.root / name
-            write_jsonl(path, (read_jsonl(path) if path.exists() else []) + rows)
+            write_jsonl(path, itertools.chain(read_jsonl(path) if path.exists() else (), lines))

@@ -1,7 +1,7 @@
 """A dataset on disk: its info, its files and what its metadata lists."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
-from curate.dataset.files import Stamp, list_files, read_json, read_jsonl, reading, stamp
+from curate.dataset.files import Stamp, each_jsonl, list_files, read_json, reading, stamp
 from curate.dataset.limits import MAX_EPISODES, MAX_FRAMES, require_within
 from curate.errors import CurateError
 
@@ -94,33 +94,35 @@ class Dataset:
 
     def _rows(
         self, parquet_files: list[Path], jsonl: str, key: str, wanted: Callable[[str], bool] = bool
-    ) -> dict[int, dict]:
-        """The rows of a metadata table, which v3 keeps as parquet and v2 as JSON lines, by their number."""
-        tables = {}
+    ) -> Iterator[tuple[int, dict]]:
+        """The rows of a metadata table, which v3 keeps as parquet and v2 as JSON lines, with their numbers."""
+        tables: dict[Path, Iterable[dict]] = {}
         for path in parquet_files:
             with reading(path), pq.ParquetFile(path) as file:
                 names = [name for name in file.schema_arrow.names if name == key or wanted(name)]
                 tables[path] = file.read(names).to_pylist()
         if not parquet_files and (path := self.root / jsonl).exists():
-            tables[path] = read_jsonl(path)
+            tables[path] = each_jsonl(path)
         for path, rows in tables.items():
-            require_numbered(rows, key, path)
-        return {int(row[key]): row for rows in tables.values() for row in rows}
+            for row in rows:
+                require_numbered(row, key, path)
+                yield int(row[key]), row
 
     @cached_property
     def listed_episodes(self) -> dict[int, dict[str, Any]]:
         """What the metadata says of each episode. Where the frames disagree, the frames are right."""
-        return self._rows(
+        rows = self._rows(
             self.episode_files, EPISODES_V2, "episode_index", lambda name: not name.startswith(("stats/", "curate."))
         )
+        return dict(rows)
 
     def listed_numbers(self) -> set[int]:
         """The keys of `listed_episodes`, without its memory."""
-        return set(self._rows(self.episode_files, EPISODES_V2, "episode_index", lambda _: False))
+        return {number for number, _ in self._rows(self.episode_files, EPISODES_V2, "episode_index", lambda _: False)}
 
     @cached_property
     def task_rows(self) -> dict[int, dict[str, Any]]:
-        return self._rows(self._parquet_files(TASKS_V3), TASKS_V2, "task_index")
+        return dict(self._rows(self._parquet_files(TASKS_V3), TASKS_V2, "task_index"))
 
     @cached_property
     def tasks(self) -> dict[int, str]:
@@ -132,7 +134,7 @@ class Dataset:
         found: dict[int, dict[str, dict[str, Any]]] = {}
         prefixes = tuple(f"stats/{key}/" for key in keys)
         rows = self._rows(self.episode_files, EPISODE_STATS_V2, "episode_index", lambda name: name.startswith(prefixes))
-        for episode, row in rows.items() if keys else ():
+        for episode, row in rows if keys else ():
             stats = found[episode] = {key: dict(own) for key, own in (row.get("stats") or {}).items() if key in keys}
             for name, value in row.items():
                 if name.startswith(prefixes) and value is not None:
@@ -141,8 +143,8 @@ class Dataset:
         return found
 
 
-def require_numbered(rows: list[dict[str, Any]], key: str, path: Path) -> None:
-    if not all(isinstance(row.get(key), int | float) and row[key] % 1 == 0 for row in rows):
+def require_numbered(row: dict[str, Any], key: str, path: Path) -> None:
+    if not (isinstance(row.get(key), int | float) and row[key] % 1 == 0):
         raise CurateError(f"{path} has a row without a whole number as its {key}. Repair the file.")
 
 

@@ -1,6 +1,7 @@
 """lerobot's statistics of any feature, for episodes and for a whole dataset."""
 
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -49,33 +50,36 @@ class Tally:
     def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         self.shapes = shapes
         self.widths = {key: int(np.prod(shape)) for key, shape in shapes.items()}
-        self._moments: list[Stats] = []
+        self._episodes: list[tuple[np.ndarray, int]] = []  # as lists, their statistics take twenty times the memory
         self._sample: list[np.ndarray] = []
         self._frames = self._kept = 0
         self._stride = 1
 
-    def add(self, columns: Mapping[str, np.ndarray]) -> dict[str, Stats]:
-        """Returns the episode's own statistics."""
+    def add(self, columns: Mapping[str, np.ndarray]) -> None:
         values = np.ascontiguousarray(np.hstack([columns[key] for key in self.shapes], dtype=float).T)
-        found, frames = describe(values), values.shape[1]
-        self._moments.append({name: found[name] for name in MOMENTS[:4]} | {"count": frames})
+        frames = values.shape[1]
+        self._episodes.append((np.array(list(describe(values).values())), frames))
         self._sample.append(values[:, -self._frames % self._stride :: self._stride].copy())
         self._frames, self._kept = self._frames + frames, self._kept + self._sample[-1].size
         if self._kept > KEPT_VALUES:
             self._sample, self._stride = [np.hstack(self._sample)[:, ::2].copy()], 2 * self._stride
             self._kept = self._sample[0].size
-        return self._by_column(found, frames)
+
+    def of_the_last(self, count: int) -> Iterator[dict[str, Stats]]:
+        """Each of those episodes' own statistics."""
+        return itertools.starmap(self._by_column, self._episodes[-count:])
 
     def totals(self) -> dict[str, Stats]:
-        sample, exact = np.hstack(self._sample), combine(self._moments) or {}
+        moments = (dict(zip(MOMENTS, [*table[:4], frames], strict=True)) for table, frames in self._episodes)
+        sample, exact = np.hstack(self._sample), combine(moments) or {}
         each = [describe(row[None]) for row in sample]
-        quantiles = {name: np.concatenate([found[name] for found in each]) for name in QUANTILES}
-        return self._by_column({name: np.array(exact[name]) for name in MOMENTS[:4]} | quantiles, self._frames)
+        quantiles = (np.concatenate([found[name] for found in each]) for name in QUANTILES)
+        return self._by_column(np.array([*(exact[name] for name in MOMENTS[:4]), *quantiles]), self._frames)
 
-    def _by_column(self, found: dict[str, np.ndarray], frames: int) -> dict[str, Stats]:
-        table, by_column, start = np.array(list(found.values())), {}, 0
+    def _by_column(self, table: np.ndarray, frames: int) -> dict[str, Stats]:
+        names, by_column, start = (*MOMENTS[:4], *QUANTILES), {}, 0
         for key, width in self.widths.items():
             rows = table[:, start : start + width].reshape(-1, *self.shapes[key]).tolist()
-            by_column[key] = dict(zip(found, rows, strict=True)) | {"count": [frames]}
+            by_column[key] = dict(zip(names, rows, strict=True)) | {"count": [frames]}
             start += width
         return by_column

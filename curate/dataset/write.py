@@ -194,7 +194,7 @@ def _stage_metadata(dataset: Dataset, edit: Edit, folder: Path) -> None:
         write_jsonl(folder / EPISODES_V2, rows)
 
     def with_stats(row: dict[str, Any]) -> dict[str, Any]:
-        require_numbered([row], "episode_index", root / EPISODE_STATS_V2)
+        require_numbered(row, "episode_index", root / EPISODE_STATS_V2)
         if (at := position.get(row["episode_index"])) is not None and isinstance(row.get("stats"), dict):
             own = {key: {name: [each[at].item()] for name, each in named.items()} for key, named in stats.items()}
             row["stats"] = edited(row["stats"], own)
