@@ -159,7 +159,10 @@ class ArmMotion:
 
 
 class Motion:
-    def __init__(self, extractor: Extractor, frames: Frames, matrix: np.ndarray) -> None:
+    def __init__(
+        self, extractor: Extractor, frames: Frames, matrix: np.ndarray, movements: list[tuple[int, int]] | None = None
+    ) -> None:
+        """Finding the `movements` takes most of the time, so give them if they are known."""
         robot = extractor.robot
         self.robot, self.frames, self.matrix, self.length = robot, frames, matrix, matrix.shape[1]
         self._extractor = extractor
@@ -169,8 +172,13 @@ class Motion:
             ArmMotion(arm, extractor, rows, matrix, self.path)
             for arm, rows in zip(robot.arms, extractor.arm_rows, strict=True)
         ]
-        self.watched = extractor.watched(matrix, self.path)
-        self.movements = extractor.activity.movements(self.watched) if robot.arms else [(0, self.length - 1)]
+        if movements is None:
+            movements = extractor.activity.movements(self.watched) if robot.arms else [(0, self.length - 1)]
+        self.movements = movements
+
+    @cached_property
+    def watched(self) -> np.ndarray:
+        return self._extractor.watched(self.matrix, self.path)
 
     def reach_and_distance(self) -> tuple[float, float]:
         """How far the arms get from their start, and how far they travel. Long strides leave out sensor noise."""

@@ -91,15 +91,6 @@ def _kept_or_measured(space: Workspace, slot: Slot) -> Checks:
     return checks
 
 
-class _Retraced(Motion):
-    """Only the path and its times, with the movements that the survey found: finding them takes most of a pass."""
-
-    def __init__(self, extractor: Extractor, frames: Frames, movements: list[tuple[int, int]]) -> None:
-        self.robot, self.frames, self.length, self.movements = extractor.robot, frames, len(frames), movements
-        self.times, self.arms = self.robot.clock.times(frames), []
-        self.path = extractor.path(self.robot.channels.stack(frames))
-
-
 def _retrace(space: Workspace, checks: Checks) -> None:
     """Reads the arms' columns alone. Only a change to data/ spoils it, so a panel may be saved meanwhile."""
     dataset, robot, extractor = space.dataset, space.robot, Extractor(space.robot)
@@ -111,7 +102,8 @@ def _retrace(space: Workspace, checks: Checks) -> None:
             if len(frames) != lengths[at]:
                 raise CurateError(CHANGED)
             fact, own = space.facts[at], movements[bounds[at] : bounds[at + 1]].tolist()
-            checks(frames, _Retraced(extractor, frames, own) if robot.arms and not fact.fault else None, fact.span)
+            motion = None if fact.fault else Motion(extractor, frames, robot.channels.stack(frames), own)
+            checks(frames, motion, fact.span)
     then = dict(dataset.stamps)
     if any(stamp(path) != then[str(path)] for path in dataset.data_files):
         raise CurateError(CHANGED)
