@@ -72,7 +72,7 @@ def score_progress(
     for record in results.records if method != "default" else ():
         record[f"log_{name}"] = logs.get(record["episode_index"])
     results.details |= {
-        "references": {key: [each.episode for each in own] for key, own in courses.references.by_group.items()},
+        "references": {key: sorted(r.episode for r in own) for key, own in courses.references.by_group.items()},
         "features": courses.features.described(),
         "sanity": sanity,
         "also": [PREFIX + frames_name(name)],

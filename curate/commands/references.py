@@ -14,14 +14,13 @@ from curate.episode_list import format_episodes
 from curate.errors import CurateError
 from curate.feedback import counted, note
 from curate.labels.levels import positions_by
-from curate.labels.screening import FAILED, FEWEST_FRAMES
-from curate.progress.strays import CORE, FEWEST, strays
+from curate.labels.screening import FAILED, FEWEST_FRAMES, within_time
+from curate.progress.strays import FEWEST, strays
 from curate.vision.sampled import Sampled
 
 FEW, USUAL, MOST = 5, 10, 50  # for each task
 LISTED_TASKS = 5
 COMPARED, TASKS_AT_ONCE = 100, 20  # each task's shortest episodes that are held against each other
-EARLY, AT_THE_LIMIT = 0.9, 0.98  # of the longest episode
 SAME = 0.05  # relative difference in features that encoding a video again may make
 
 
@@ -62,39 +61,47 @@ class References:
             note(f"Under {FEW} references, as for {counted(len(few), 'task')} here, give a rough scale. Ten do well.")
 
     def _take_shortest(self) -> None:
-        """As PGPG does: of those known to have succeeded or, in a task without any, of those that look like it."""
+        """As PGPG does: of those known to have succeeded and, where those are few, of those that look like it."""
         space = self.space
         sound = [at for at in np.argsort(space.rows.lengths, kind="stable").tolist() if not space.unranked[at]]
         groups = positions_by(space.group_keys(self._within), sound)
-        waiting = {key: [at for at in own if space.success[at]] or own for key, own in groups.items()}
-        passed_over = self._strays([own for own in waiting.values() if not space.success[own[0]]])
-        waiting = {key: [at for at in own if at not in passed_over] for key, own in waiting.items()}
+        groups = {key: within_time(space.facts, own, space.success) for key, own in groups.items()}
+        self._take_first({key: [at for at in own if space.success[at]] for key, own in groups.items()})
+        short = {key: own for key, own in groups.items() if len(self.by_group.get(key, ())) < FEW}
+        passed_over = {at for at in self._strays(list(short.values())) if not space.success[at]}
+        self._take_first(
+            {key: [at for at in own if not space.success[at] and at not in passed_over] for key, own in short.items()}
+        )
+        chosen = {key: [space.rows.position[each.episode] for each in own] for key, own in self.by_group.items()}
+        for key, own in list(chosen.items())[:LISTED_TASKS]:
+            known, unknown = ([space.episodes[at] for at in own if bool(space.success[at]) == k] for k in (True, False))
+            parts = {"the shortest successful episodes": known, "the shortest episodes": unknown}
+            text = ", and ".join(f"{which}: {format_episodes(numbers)}" for which, numbers in parts.items() if numbers)
+            odd = [space.episodes[at] for at in groups[key][: groups[key].index(own[-1])] if at in passed_over]
+            but = f" Passed over, since they end or run unlike most: {format_episodes(odd)}." if odd else ""
+            whose = f' for "{key}"' * (len(chosen) > 1)
+            note(f"The references{whose} are {text}.{but}")
+        if len(chosen) > LISTED_TASKS:
+            note(f"Those of {counted(len(chosen) - LISTED_TASKS, 'more task')} were chosen the same way.")
+        if not all(space.success[at] for own in chosen.values() for at in own):
+            note(
+                "Where nothing records success, what most episodes do is taken for the task. Watch the references in "
+                "`curate report`. If any failed, mark it or give --reference, and run this again."
+            )
+
+    def _take_first(self, waiting: dict[str, list[int]]) -> None:
+        """Until each group has the usual number."""
         while wanted := [
-            space.episodes[own.pop(0)]
+            self.space.episodes[own.pop(0)]
             for key, own in waiting.items()
             for _ in range(min(len(own), USUAL - len(self.by_group.get(key, ()))))
         ]:
             self._take(wanted)
-        for key, own in list(self.by_group.items())[:LISTED_TASKS]:
-            whose = f' for "{key}"' * (len(self.by_group) > 1)
-            known = "successful " * bool(space.success[space.rows.position[own[0].episode]])
-            last = max(groups[key].index(space.rows.position[each.episode]) for each in own)
-            odd = format_episodes(space.episodes[at] for at in groups[key][:last] if at in passed_over)
-            but = f" Passed over, since they end or run unlike most: {odd}." if odd else ""
-            chosen = format_episodes(each.episode for each in own)
-            note(f"The references{whose} are the shortest {known}episodes: {chosen}.{but}")
-        if len(self.by_group) > LISTED_TASKS:
-            note(f"Those of {counted(len(self.by_group) - LISTED_TASKS, 'more task')} were chosen the same way.")
-        if any(not space.success[space.rows.position[own[0].episode]] for own in self.by_group.values()):
-            note(
-                "Nothing records success, so what most episodes do is taken for the task. Watch the references in "
-                "`curate report`. If any failed, mark it or give --reference, and run this again."
-            )
 
     def _strays(self, groups: list[list[int]]) -> set[int]:
         """Among the first positions of each group, which are the shortest."""
         space, found = self.space, set()
-        pools = [pool for own in groups if len(pool := _within_time(own, space.rows.lengths)[:COMPARED]) >= FEWEST]
+        pools = [own[:COMPARED] for own in groups if len(own) >= FEWEST]
         for start in range(0, len(pools), TASKS_AT_ONCE):
             batch = pools[start : start + TASKS_AT_ONCE]
             episodes = Episodes(space, [space.episodes[at] for pool in batch for at in pool])
@@ -143,13 +150,6 @@ class References:
 
     def numbers(self) -> list[int]:
         return sorted(reference.episode for own in self.by_group.values() for reference in own)
-
-
-def _within_time(positions: list[int], lengths: np.ndarray) -> list[int]:
-    """Rollouts that ran out of time may be most of a task's episodes, and would pass for its usual ending."""
-    shares = lengths[positions] / lengths[positions].max()
-    outvoted = np.mean(shares >= AT_THE_LIMIT) >= CORE and np.sum(shares < EARLY) >= FEW
-    return list(compress(positions, shares < AT_THE_LIMIT)) if outvoted else positions
 
 
 def _flaw(reference: Reference, others: list[Reference]) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from curate.labels.aborted import FEWEST_PEERS, look_aborted
+from curate.labels.aborted import FEWEST_PEERS, look_aborted, timed_out
 from curate.labels.levels import positions_by, split_small
 
 FEWEST_FRAMES = 8
@@ -54,13 +54,19 @@ def unranked_reasons(facts: Sequence[Facts], success: Sequence[bool | None]) -> 
         for position in group:
             if facts[position].extent < BARELY * usual:
                 reasons[position] = "it barely moves"
-        group = [position for position in group if not reasons[position]]
+        group = within_time(facts, [position for position in group if not reasons[position]], success)
         durations = np.array([facts[position].duration for position in group])
         outlines = np.array([facts[position].outline for position in group])
         succeeded = np.array([bool(success[position]) for position in group])
         for place in np.flatnonzero(look_aborted(durations, outlines, succeeded, one_task)):
             reasons[group[place]] = f"it looks aborted: it stops part-way, after {durations[place]:.1f} s"
     return reasons
+
+
+def within_time(facts: Sequence[Facts], group: list[int], success: Sequence[bool | None]) -> list[int]:
+    """Of one task's sound episodes, those that did not run out of time."""
+    seconds, outlines = (np.array([getattr(facts[at], name) for at in group]) for name in ("seconds", "outline"))
+    return [at for at, late in zip(group, timed_out(seconds, outlines), strict=True) if success[at] or not late]
 
 
 def _own_reason(fact: Facts, success: bool | None) -> str | None:
