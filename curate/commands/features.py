@@ -8,7 +8,7 @@ import numpy as np
 from curate.commands.takes import Episodes
 from curate.commands.workspace import Workspace
 from curate.errors import CurateError, Undefined
-from curate.feedback import track
+from curate.feedback import note, track
 from curate.robot.channels import Channel, rows_of
 from curate.vision.encoder import Encoder
 from curate.vision.sampled import Sampled, sample_frames
@@ -30,6 +30,8 @@ class Features:
         A `raw` state has every frame, and its rotations as they were recorded.
         """
         self.cameras = Episodes(space, space.episodes).chosen_cameras(cameras)
+        if cameras is None and (rare := [key for key, own in space.films.items() if own and key not in self.cameras]):
+            note(f"Left out {', '.join(rare)}, of which most episodes have no video. To use it, give --cameras.")
         self.encoder = Encoder(encoder, device)
         if encoder and not self.cameras:
             raise CurateError("--encoder is for cameras, and the features come from the state. Leave it out.")

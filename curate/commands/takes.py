@@ -62,11 +62,10 @@ class Episodes:
         return [key for key, found in self.films.items() if 2 * len(found) > len(self.space.episodes)]
 
     def chosen_cameras(self, given: str | Iterable[str] | None) -> list[str]:
-        """By default all. The last part of a camera's name will do, and "none" chooses none."""
-        filmed = self.cameras()
+        """By default those. The last part of a camera's name will do, and "none" chooses none."""
         if given is None:
-            return filmed
-        chosen = []
+            return self.cameras()
+        filmed, chosen = [key for key, found in self.films.items() if found], []
         for name in (name for name in listed(given) if name != "none"):
             fitting = [name] if name in filmed else [key for key in filmed if key.endswith(f".{name}")]
             if len(fitting) != 1:

@@ -162,3 +162,13 @@ def test_edited_real_video(tmp_path, name, request):
     assert real >= 0.9 and abs(slow - real) <= 0.05 and frozen <= 0.1 and max(flawed) <= real - 0.25
     assert encoder not in (root / "meta/curate.json").read_text()
     assert curate.score_progress(root, "0-7", encoder=encoder, method="pgpg").completion.max() < 0.1
+
+
+def test_a_camera_that_most_episodes_lack_is_used_when_named(tmp_path, random_weights, caplog):
+    video = filmed(tmp_path / "set", 10)
+    for number in range(4):
+        videos.write_video(video(number), sweep(number), "mpeg4")
+    assert curate.score_progress(tmp_path / "set", "0-2").attrs["features"] == "observation.state"
+    assert "most episodes have no video" in caplog.text
+    ends = curate.score_progress(tmp_path / "set", "0-2", cameras="front", encoder=TINY).completion
+    assert ends[:4].notna().all() and ends[4:].isna().all()

@@ -46,7 +46,7 @@ class Pool:
 class Scenes:
     def __init__(self, space: Workspace, camera: str | None, task: str | None) -> None:
         self.space, whole = space, Episodes(space, space.episodes)
-        if not whole.cameras():
+        if camera is None and not whole.cameras():
             raise CurateError(
                 "The judge compares camera frames, and this dataset has no video, or lacks it for most episodes. "
                 "`curate inspect` lists its cameras; `curate progress` can do without."
