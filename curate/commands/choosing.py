@@ -8,7 +8,7 @@ from curate.commands.workspace import Workspace
 from curate.episode_list import EpisodeList, format_episodes, parse_episodes
 from curate.errors import CurateError
 from curate.feedback import counted, note
-from curate.labels.label import PROGRESS, SUCCESS
+from curate.labels.label import SUCCESS
 from curate.labels.levels import Binning, positions_by, split_small
 from curate.labels.selection import choose, how_many, losses, tied_at_the_cut
 from curate.labels.where import matches
@@ -63,8 +63,7 @@ class Choice:
         if label and label.per_frame:
             raise CurateError(f"{label.name} varies by frame. Select by a label of whole episodes.")
         binning = label.binning if label else Binning("higher")
-        # A reference of progress has a fair score of its own, and competes with the rest.
-        trusted = label.anchors if label and label.producer != PROGRESS else ()
+        trusted = label.apart if label else ()
         anchors = [at for at in trusted if allowed[at] and space.success[at] is not False]
         ranked = np.setdiff1d(np.flatnonzero(allowed & (label.levels >= 0 if label else sound)), anchors).tolist()
         if label and not ranked and not np.delete(label.levels >= 0, list(trusted)).any():

@@ -78,6 +78,8 @@ def weights(
             values = stored.values if stored and stored.per_frame else column.values(key)  # NaN where undefined
             if stored and stored.settings.get("method") in ("pgpg", "orca") and not (values > COLLAPSED).any():
                 raise CurateError(f"{key} has collapsed, and would weight nothing. Score it with the default --method.")
+            if not np.isfinite(values).any():
+                raise CurateError(f"{key} is undefined on every frame, and would weight nothing. Score it again.")
             if unknown := np.isnan(values[space.rows.offsets[:-1]]).sum():
                 note(f"{key} is undefined on {counted(unknown, 'episode')}, which RA-BC gives full weight.")
             signals = np.split(np.where(np.isfinite(values), values, np.nan), space.rows.offsets[1:-1])

@@ -250,9 +250,12 @@ class Workspace:
 
     def screen(self) -> None:
         """Work out which episodes are unranked, given the marks as they now stand."""
-        marked = self.labels.get(SUCCESS)
-        self.success = outcomes(self.facts, marked.values if marked else None)
+        self.success = self.outcomes()
         self.unranked = unranked_reasons(self.facts, self.success)
+
+    def outcomes(self) -> list[bool | None]:
+        marked = self.labels.get(SUCCESS)
+        return outcomes(self.facts, marked.values if marked else None)
 
     def group_keys(self, by: str) -> list[str]:
         if by == "task":
@@ -268,8 +271,8 @@ class Workspace:
             eligible = np.array([not reason for reason in self.unranked])
         keys = self.group_keys(label.binning.by)
         if label.per_frame:
-            return bin_segments(label.values, self.rows.offsets, eligible, keys, label.binning, label.anchors)
-        return bin_episodes(label.values, eligible, keys, label.binning, label.anchors)
+            return bin_segments(label.values, self.rows.offsets, eligible, keys, label.binning, label.apart)
+        return bin_episodes(label.values, eligible, keys, label.binning, label.apart)
 
     def _population(self, label: Label) -> str:
         return fingerprint(self._inputs, self.success, self.group_keys(label.binning.by))

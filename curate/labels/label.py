@@ -74,8 +74,13 @@ class Label:
 
     @property
     def anchors(self) -> set[int]:
-        """The trusted episodes, by position. They get levels, but do not set the edges."""
+        """The trusted episodes, by position."""
         return set() if self.runs is None else set(np.flatnonzero(self.runs < 0).tolist())
+
+    @property
+    def apart(self) -> set[int]:
+        """Those that get levels, but neither set the edges nor compete. A reference of progress has a fair score."""
+        return set() if self.producer == PROGRESS else self.anchors
 
     def entry(self) -> dict[str, Any]:
         reasons = {str(episode): reason for episode, reason in self.reasons.items()}

@@ -25,8 +25,8 @@ def caveats(label: Label, facts: Sequence[Facts]) -> list[str]:
     ranked = label.levels >= 0
     if not ranked.any():
         return [f"No episode has a level for {label.name}."]
-    if ranked.sum() > len(label.anchors):
-        ranked[list(label.anchors)] = False  # they did not set the edges
+    if ranked.sum() > len(label.apart):
+        ranked[list(label.apart)] = False  # they did not set the edges
     found = [f"{label.name} is approximate, as the joints' calibration is not recorded."] * label.approximate
     if label.per_frame:
         return found

@@ -78,6 +78,13 @@ def test_default_references_are_the_shortest_successes_of_each_task(tmp_path, ca
     assert curate.score_progress(root, "3-9", within="none").completion[14:].max() < 0.3
 
 
+def test_a_stalled_episode_is_ranked_against_the_references_too(tmp_path):
+    episodes = so101_episodes(12)
+    episodes[10:] = [take(episodes[number], np.arange(90).clip(max=stop)) for number, stop in ((10, 30), (11, 45))]
+    curate.mark(root := build(tmp_path, episodes), succeeded="10-11")  # or they would look aborted
+    assert list(curate.score_progress(root, "0-9").completion_level[10:]) == [0, 0]
+
+
 def test_references_from_another_dataset_at_another_rate(root, tmp_path):
     halved = [take(each, slice(None, None, 2)) for each in so101_episodes(8, seed=5)]
     other = build(tmp_path / "other", halved, fps=15, tasks=["Pick it."] * 8)
@@ -118,6 +125,8 @@ def test_a_failed_reference_undoes_the_progress(root):
     assert curate.show(root).completion.notna().all()
     curate.mark(root, failed="2")
     assert curate.show(root).completion.isna().all()
+    with pytest.raises(curate.CurateError, match="undefined on every frame"):
+        curate.weights(root)
     assert curate.score_progress(root, "0-7").attrs["references"] == {"pick": [0, 1, 3, 4, 5, 6, 7]}
 
 
