@@ -44,7 +44,7 @@ def _report(space: Workspace, shared: SharedFaults) -> dict[str, Any]:
     if column and not any(fact.recorded_success for fact in space.facts):
         faults.append(f"The success column {column} is never true, so it is ignored.")
     for name in stale_pairs(space):
-        faults.append(f"The stored {name} pairs name episodes that have since changed or moved. Make them again.")
+        faults.append(f"The stored {name} pairs are stale: episodes have changed or moved, or a reference failed.")
     return {
         "path": str(dataset.root),
         "version": dataset.version,

@@ -11,7 +11,7 @@ from curate.commands.features import Features
 from curate.commands.judging.labels import UNIT, pair_columns, reward_labels
 from curate.commands.judging.rounds import Rounds, ledger_of, outcomes_about, sole_use
 from curate.commands.judging.scenes import Scenes
-from curate.commands.pair_tables import pair_file
+from curate.commands.pair_tables import pair_file, require_replaceable
 from curate.commands.results import Results, publish, tabular
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.locate import Source
@@ -111,7 +111,7 @@ def judge(
     if not verdict.refusal:
         made_by = fingerprint(model, features.encoder.name, seed, sorted(tasks), pairs.tolist(), answers.tolist())
         labels = reward_labels(name, scenes, features, rounds.trial.learner, verdict.tasks, made_by)
-    table = JUDGE if name == RETURN else f"{JUDGE}_{name}"
+    table = _table(name)
     details = {JUDGE: summary | {"table": table}, "also": [PREFIX + label.name for label in labels[1:]]}
     if verdict.refusal and name in space.producers:
         note(f"The {name} and the pairs of an earlier run stay as they are.")
@@ -140,7 +140,12 @@ def _public(model: str) -> str:
 
 def _read(space: Workspace, name: str) -> None:
     require_relative_writable(name, RETURN, JUDGE, space.dataset.features)
+    require_replaceable(space, _table(name), JUDGE)
     space.read()
+
+
+def _table(name: str) -> str:
+    return JUDGE if name == RETURN else f"{JUDGE}_{name}"
 
 
 def _check_budget(scenes: Scenes, budget: int) -> None:

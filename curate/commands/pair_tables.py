@@ -12,6 +12,7 @@ from curate.dataset.locate import Source
 from curate.dataset.pair_table import Pairs, pair_names, pair_path
 from curate.errors import CurateError, did_you_mean
 from curate.feedback import counted, note
+from curate.labels.label import JUDGE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +35,7 @@ def read_pairs(dataset: Source = ".", name: str | None = None) -> "pd.DataFrame"
         space.read()
         pairs = _current(space, name or names[0])
     if not len(pairs):
-        raise CurateError("The stored pairs are stale: none of them is of this dataset's episodes. Make them again.")
+        raise CurateError("The stored pairs are stale: none of them holds for this dataset now. Make them again.")
     return as_frame(pairs)
 
 
@@ -55,9 +56,20 @@ def stored_pairs(space: Workspace) -> dict[str, Pairs]:
 
 
 def stale_pairs(space: Workspace) -> list[str]:
-    """The tables that, read as they are, would point at other frames than they were made from."""
-    root = space.dataset.root
-    return [name for name in pair_names(root) if _is_stale(space, Pairs.read(root / pair_path(name)))]
+    """The tables that point at other frames than they were made from, or lead towards a failure."""
+    tables = {name: Pairs.read(space.dataset.root / pair_path(name)) for name in pair_names(space.dataset.root)}
+    return [name for name, pairs in tables.items() if _is_stale(space, pairs) or _follows_a_failure(space, pairs)]
+
+
+def require_replaceable(space: Workspace, name: str, producer: str) -> None:
+    path = space.dataset.root / pair_path(name)
+    if (name == JUDGE != producer) or (path.exists() and Pairs.read(path).about.get("producer") != producer):
+        raise CurateError(f"The pairs {name} are another producer's. Choose another name with --as.")
+
+
+def _follows_a_failure(space: Workspace, pairs: Pairs) -> bool:
+    followed = {*map(str, ids)} if isinstance(ids := pairs.about.get("reference_ids"), list) else set()
+    return any(own in followed for own, good in zip(space.survey.ids, space.outcomes(), strict=True) if good is False)
 
 
 def _is_stale(space: Workspace, pairs: Pairs) -> bool:
@@ -66,6 +78,9 @@ def _is_stale(space: Workspace, pairs: Pairs) -> bool:
 
 def _current(space: Workspace, name: str) -> Pairs:
     pairs = Pairs.read(space.dataset.root / pair_path(name))
+    if _follows_a_failure(space, pairs):
+        note(f"{pair_path(name)} is stale: one of its references failed.")
+        return pairs.moved({}, {})
     references = pairs.references()
     pieces = {
         now: Piece(then["episode_index"], 0, int(space.rows.lengths[space.rows.position[now]]))

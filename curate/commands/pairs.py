@@ -3,14 +3,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from curate.commands.pair_tables import as_frame, pair_file
+from curate.commands.pair_tables import as_frame, pair_file, require_replaceable
 from curate.commands.takes import Panel, resolve_panel, wants_video
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.locate import Source
 from curate.dataset.pair_table import SIDES, Pairs, pair_path
 from curate.errors import CurateError, require_choice
 from curate.feedback import counted, note
-from curate.labels.label import COMPLETION, JUDGE, PROGRESS, require_name
+from curate.labels.label import COMPLETION, PROGRESS, require_name
 from curate.labels.levels import positions_by
 from curate.preference.sampling import (
     THRESHOLDS,
@@ -73,7 +73,7 @@ def pairs(
     with open_workspace(dataset, dry_run, output, videos=wants_video(cameras)) as space:
         space.read()
         space.screen()
-        _require_replaceable(space, name)
+        require_replaceable(space, name, PROGRESS)
         given = {"reference": reference, "method": method, "within": within, "cameras": cameras, "encoder": encoder}
         is_rollout = _rollouts(space, rollouts)
         sampling = sampling or ("both" if is_rollout.any() and not is_rollout.all() else "any")
@@ -94,7 +94,8 @@ def pairs(
         columns = {f"{side}_{part}": getattr(own, part) for side, own in sides.items() for part in parts}
         about = {"producer": PROGRESS, "labelled_by": "progress", "method": courses.method, "threshold": threshold}
         about |= {"match_start": match_start, "sampling": sampling, "seed": seed, "length": length}
-        about |= courses.recipe | {"references": courses.key}
+        followed = sorted(each.id for own in courses.references.by_group.values() for each in own)
+        about |= courses.recipe | {"references": courses.key, "reference_ids": followed}
         written = space.save(side_files=pair_file(space, name, columns, about))
     frame = as_frame(Pairs(columns, about).identified(space.identities.ids))
     frame.attrs |= {
@@ -103,12 +104,6 @@ def pairs(
         "file": written and str(written / pair_path(name)),
     }
     return frame
-
-
-def _require_replaceable(space: Workspace, name: str) -> None:
-    path = space.dataset.root / pair_path(name)
-    if name == JUDGE or (path.exists() and Pairs.read(path).about.get("producer") != PROGRESS):
-        raise CurateError(f"The pairs {name} are another producer's. Choose another name with --as.")
 
 
 def _as_stored(space: Workspace, given: dict[str, Any]) -> dict[str, Any]:
@@ -125,6 +120,8 @@ def _as_stored(space: Workspace, given: dict[str, Any]) -> dict[str, Any]:
             raise CurateError("The stored progress had another dataset as its reference. Give it with --reference.")
         if given["reference"] is None and label.anchors:
             options["reference"] = [space.episodes[position] for position in sorted(label.anchors)]
+    elif stored and given["reference"] is None:
+        raise CurateError(f"The dataset has several scores of progress: {', '.join(stored)}. Give --reference.")
     return {key: options.get(key) if value is None else value for key, value in given.items()}
 
 
@@ -175,7 +172,10 @@ def _candidates(
             first, second = (Segments.joined([drawn[at] for at in side]) for side in sides)
             found_pairs.append(draw_candidates(first, second, (counts[key] + number) // len(chosen), tolerance, random))
     if not sum(len(one) for one, _ in found_pairs):
-        raise CurateError("No task has two episodes whose segments can be paired. Check --rollouts and --match-start.")
+        raise CurateError(
+            "No task has two episodes whose segments can be paired. Check --rollouts and --match-start, or treat all "
+            "tasks as one with --within none."
+        )
     if unpaired:
         note(f"No pairs come from {counted(unpaired, 'task')} without rollouts. --sampling any pairs those too.")
     return Segments.joined([one for one, _ in found_pairs]), Segments.joined([other for _, other in found_pairs])

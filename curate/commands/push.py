@@ -123,7 +123,7 @@ def _require_sound(space: Workspace) -> None:
         )
     if stale := stale_pairs(space):
         raise CurateError(
-            f"The {' and '.join(stale)} pairs are stale: the episodes changed after they were made. "
+            f"The {' and '.join(stale)} pairs are stale: episodes have changed, or a reference failed. "
             "Make them again, or remove them with `curate drop --attr pairs`."
         )
 

@@ -127,6 +127,7 @@ def _apply(root: Path, replace: Collection[str], delete: Collection[str]) -> Non
             os.replace(root / STAGING / name, root / name)
         for name in delete:
             (root / name).unlink(missing_ok=True)
+            _remove_if_empty((root / name).parent)
     except OSError as error:  # a new folder or name takes room too
         raise CurateError(
             f"Cannot finish writing {name} in {root}: {error.strerror or error}. Nothing is lost, but do not train on "

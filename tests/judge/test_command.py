@@ -222,3 +222,10 @@ def test_more_tokens_mend_replies_that_were_cut_short_and_a_models_path_stays_pr
     facts = judge(600, max_tokens=200, **options).attrs["judge"]
     assert not facts["refusal"] and not facts["abstentions"]["unreadable"]
     assert curate.read_pairs(root).attrs["model"] == "vlm"
+
+
+def test_another_producers_pairs_are_not_replaced(judge, root, stub):
+    curate.pairs(root, "0-5", cameras="none", threshold=0, name="judge_mine")
+    with pytest.raises(curate.CurateError, match="another producer's"):
+        judge(ENOUGH, name="mine")
+    assert not stub.requests

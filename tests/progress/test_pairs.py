@@ -130,3 +130,26 @@ def test_bad_input_changes_nothing(root, options, message):
     with pytest.raises(curate.CurateError, match=message):
         curate.pairs(root, "0-7", **options)
     assert content(root) == before
+
+
+def test_pairs_are_stale_while_one_of_their_references_is_a_failure(tmp_path):
+    root = edited(tmp_path / "set")
+    count = len(curate.pairs(root, "0-7"))
+    curate.mark(root, failed="4,11")
+    assert "a reference failed" in curate.inspect(root)["faults"][-1]
+    with pytest.raises(curate.CurateError, match="stale"):
+        curate.read_pairs(root)
+    curate.select(root, episodes="8-21", output=tmp_path / "subset")
+    assert not (tmp_path / "subset/meta/curate_pairs").exists()
+    curate.mark(root, succeeded="4")
+    assert len(curate.read_pairs(root)) == count
+    curate.drop(root, all=True)
+    assert not (root / "meta/curate_pairs").exists()
+
+
+def test_it_does_not_guess_between_two_scores_of_progress(tmp_path):
+    root = edited(tmp_path / "set")
+    for name, panel in (("early", "0-4"), ("late", "3-7")):
+        curate.score_progress(root, panel, name=name)
+    with pytest.raises(curate.CurateError, match="several scores of progress"):
+        curate.pairs(root)
