@@ -9,13 +9,14 @@ NEIGHBOURS = 3
 ALIKE = 0.5  # the spread of the ends, over that of the paths
 SHORT = 0.75  # of the references' median duration
 AT_THE_LIMIT, FEWEST_AT_IT, FEWEST_BEFORE_IT = 0.98, 3, 5  # of the longest recording; and episodes
+BEFORE_IT = 0.25  # a smaller share may as well be aborted takes among recordings of a fixed length
 STUCK = 0.5  # how far the second half of an episode gets, over how far the first does
 
 
 def timed_out(seconds: np.ndarray, outlines: np.ndarray) -> np.ndarray:
-    """Rollouts that ran to a common time limit and got nowhere at last. However many, they do not show the task."""
+    """Rollouts that ran to a common time limit and got nowhere at last. They do not show the task."""
     at_limit = seconds >= AT_THE_LIMIT * seconds.max(initial=0)
-    if at_limit.sum() < FEWEST_AT_IT or (~at_limit).sum() < FEWEST_BEFORE_IT:
+    if at_limit.sum() < FEWEST_AT_IT or (~at_limit).sum() < max(FEWEST_BEFORE_IT, BEFORE_IT * len(seconds)):
         return np.zeros(len(seconds), bool)
     halves = np.diff(outlines[at_limit][:, np.isin(WAYPOINTS, (0, 0.5, 1))], axis=1)
     first, second = np.median(np.linalg.norm(halves, axis=2), axis=0)

@@ -79,14 +79,16 @@ def test_a_few_known_successes_are_joined_by_the_shortest_others(tmp_path):
 def test_rollouts_that_ran_out_of_time_do_not_outvote_the_few_successes(tmp_path):
     steps = np.arange(150)
     dithering = np.where(steps < 40, steps, 39 - abs(steps % 12 - 6))
-    root = dataset(tmp_path, carries(6, 0) + [each[dithering] for each in carries(44, 1, to=-1)])
+    root = dataset(tmp_path, carries(6, 0) + [each[dithering] for each in carries(16, 1, to=-1)])
     found = curate.score_progress(root, dry_run=True)
     assert found.attrs["references"] == {"pick": list(range(6))}
     assert found.reason.isna().all() and found.completion[:6].median() > found.completion[6:].quantile(0.9)
 
 
 def test_takes_cut_short_still_look_aborted_where_all_others_are_equally_long(tmp_path):
-    root = dataset(tmp_path, [each[:30] for each in carries(6, 0, frames=80)] + carries(14, 1, frames=80))
+    slowing = np.r_[0:600:15, 600:800:5]  # a large reach and then small work, which could pass for being stuck
+    paths = [each[slowing] for each in carries(30, 0, frames=800)]
+    root = dataset(tmp_path, [each[:25] for each in paths[:6]] + paths[6:])
     found = curate.score_progress(root, dry_run=True)
     assert list(found.index[found.completion_level == -1]) == list(range(6))
     assert found.attrs["references"] == {"pick": list(range(6, 16))}
