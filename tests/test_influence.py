@@ -71,17 +71,22 @@ def test_labels_anchors_and_selection(flawed, tmp_path):
     assert not [key for key in frames(flawed).column_names if "influence" in key]
 
 
-def test_a_robot_option_undoes_only_the_scores_whose_span_it_moves(tmp_path):
-    episodes = flawed_episodes()
-    for values in episodes[12].values():
-        values[:40, [0, 1, 2, 5]] = values[40, [0, 1, 2, 5]]  # at first only the wrist moves
-    root = build(tmp_path, episodes)
+def test_a_robot_option_undoes_influence_only_if_it_changes_the_reading(tmp_path):
+    root = build(tmp_path, flawed_episodes())
     before = influence(root).influence, curate.score_progress(root, "0-9").completion
     curate.inspect(root, joint_unit="degrees")
     assert curate.show(root).influence.equals(before[0])
     curate.inspect(root, robot="other", joints="observation.state[0:3]")
     after = curate.show(root)
-    assert after.influence.isna()[12] and after.influence.isna().sum() < 5 and after.completion.equals(before[1])
+    assert after.influence.isna().all() and after.completion.equals(before[1])
+
+
+def test_an_option_that_no_longer_fits_can_be_corrected(flawed):
+    curate.inspect(flawed, gripper="gripper.pos")
+    influence(flawed, steps=5)
+    info = flawed / "meta/info.json"
+    info.write_text(info.read_text().replace("gripper.pos", "jaw.pos"))
+    assert curate.inspect(flawed, gripper="jaw.pos")["options"] == {"gripper": ["jaw.pos"]}
 
 
 def test_selecting_by_an_influence_that_ranks_only_its_anchor_is_refused(flawed):

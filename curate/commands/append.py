@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from curate.commands.carrying import former_ids, origins, require_lengths
+from curate.commands.carrying import origins, require_lengths
 from curate.commands.pair_tables import carried_pairs
 from curate.commands.results import Results, collect, publish, tabular
 from curate.commands.scoring import depends_on
@@ -72,12 +72,12 @@ def _new_pieces(base: Workspace, other: Workspace, episodes: EpisodeList | None)
         if failed := outcomes.keys() - wanted:
             note(f"Left out {counted(len(failed), 'episode')} that did not succeed: {format_episodes(failed, 12)}.")
 
-    known = {*base.survey.ids, *(earlier for episode in base.episodes for earlier in former_ids(base, episode))}
+    known = {*base.survey.ids, *(earlier for episode in base.episodes for earlier in base.former_ids(episode))}
     pieces, again = [], []
     for episode, content, fact, length in zip(
         other.episodes, other.survey.ids, other.facts, other.rows.lengths, strict=True
     ):
-        if episode in wanted and {content, *former_ids(other, episode)} & known:
+        if episode in wanted and {content, *other.former_ids(episode)} & known:
             again.append(episode)
         elif episode in wanted:
             # Without the column, nothing would keep the frames after success out of the scores.

@@ -22,13 +22,7 @@ def origins(source: Workspace, pieces: Sequence[Piece]) -> Iterator[dict[str, An
     name = repo_id_of(source.dataset.root)
     for piece in pieces:
         where = {"dataset": name, **source.identities.reference(piece.episode), "frames": [piece.start, piece.stop]}
-        yield where | {"earlier_ids": former_ids(source, piece.episode)}
-
-
-def former_ids(space: Workspace, episode: int) -> list[str]:
-    """What the episode was before each trimming."""
-    entry = space.manifest.origins.get(str(episode), {})
-    return sorted({*entry.get("earlier_ids", ()), entry.get("id", "")} - {"", space.identities.ids[episode]})
+        yield where | {"earlier_ids": source.former_ids(piece.episode)}
 
 
 def require_lengths(space: Workspace, pieces: Sequence[Piece], before: int = 0) -> None:

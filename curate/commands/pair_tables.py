@@ -68,8 +68,13 @@ def require_replaceable(space: Workspace, name: str, producer: str) -> None:
 
 
 def _follows_a_failure(space: Workspace, pairs: Pairs) -> bool:
+    """A reference may have been trimmed since, and may have a copy that is marked as failed to be rid of it."""
     followed = {*map(str, ids)} if isinstance(ids := pairs.about.get("reference_ids"), list) else set()
-    return any(own in followed for own, good in zip(space.survey.ids, space.outcomes(), strict=True) if good is False)
+    failed: dict[str, bool] = {}
+    for episode, outcome in zip(space.episodes, space.outcomes(), strict=True) if followed else ():
+        for own in followed & {space.identities.ids[episode], *space.former_ids(episode)}:
+            failed[own] = failed.get(own, True) and outcome is False
+    return any(failed.values())
 
 
 def _is_stale(space: Workspace, pairs: Pairs) -> bool:
@@ -99,13 +104,14 @@ def _current(space: Workspace, name: str) -> Pairs:
 def carried_pairs(source: Workspace, pieces: Mapping[int, Piece], target: Workspace) -> SideFiles:
     """The target's tables, with those of the source's pairs whose frames all came along. `pieces` by new number."""
     tables = stored_pairs(target)
+    dormant = {name for name, pairs in tables.items() if _follows_a_failure(target, pairs)}  # a mark may be taken back
     for name, pairs in stored_pairs(source).items():
         moved = pairs.moved(pieces, target.identities.ids)
-        if name in tables and tables[name].about != moved.about:
+        if name in dormant or (name in tables and tables[name].about != moved.about):
             note(f"Left behind the new episodes' {name} pairs, which were made with other settings.")
             continue
         if len(moved) < len(pairs):
             note(f"Kept the {len(moved):,} of {counted(len(pairs), f'{name} pair')} whose frames are all there.")
         if len(moved):
             tables[name] = tables[name] + moved if name in tables else moved
-    return {pair_path(name): pairs.write for name, pairs in tables.items()}
+    return {pair_path(name): pairs.write for name, pairs in tables.items() if name not in dormant}

@@ -6,7 +6,6 @@ from itertools import compress
 
 import numpy as np
 
-from curate.commands.carrying import former_ids
 from curate.commands.features import Features
 from curate.commands.takes import Episodes, Panel, resolve_panel
 from curate.commands.workspace import Workspace
@@ -77,7 +76,7 @@ class References:
             known, unknown = ([space.episodes[at] for at in own if bool(space.success[at]) == k] for k in (True, False))
             parts = {"the shortest successful episodes": known, "the shortest episodes": unknown}
             text = ", and ".join(f"{which}: {format_episodes(numbers)}" for which, numbers in parts.items() if numbers)
-            odd = [space.episodes[at] for at in groups[key][: groups[key].index(own[-1])] if at in passed_over]
+            odd = [space.episodes[at] for at in groups[key][: max(map(groups[key].index, own))] if at in passed_over]
             but = f" Passed over, since they end or run unlike most: {format_episodes(odd)}." if odd else ""
             whose = f' for "{key}"' * (len(chosen) > 1)
             note(f"The references{whose} are {text}.{but}")
@@ -146,7 +145,7 @@ class References:
         episode, success = space.episodes[position], space.facts[position].success_frame or 0
         length = success + 1 if success >= FEWEST_FRAMES else int(found.frames[-1]) + 1
         values = found.values[: np.searchsorted(found.frames, length - 1) + 1]
-        return Reference(episode, space.identities.ids[episode], former_ids(space, episode), length, values)
+        return Reference(episode, space.identities.ids[episode], space.former_ids(episode), length, values)
 
     def numbers(self) -> list[int]:
         return sorted(reference.episode for own in self.by_group.values() for reference in own)

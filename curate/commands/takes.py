@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from curate.commands.carrying import former_ids
 from curate.commands.panel import members
 from curate.commands.workspace import Workspace, open_workspace
 from curate.dataset.digests import Digests
@@ -41,7 +40,7 @@ class Episodes:
 
     def ids_of(self, number: int) -> set[str]:
         """A trimmed copy is still the same episode."""
-        return {self.space.identities.ids[number], *former_ids(self.space, number)}
+        return {self.space.identities.ids[number], *self.space.former_ids(number)}
 
     @property
     def films(self) -> dict[str, dict[int, Film]]:

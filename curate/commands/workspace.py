@@ -222,6 +222,11 @@ class Workspace:
                 raise CurateError(f"The dataset has no label {name!r}.{did_you_mean(name, self.producers)} {have}")
         return list(dict.fromkeys(names))
 
+    def former_ids(self, episode: int) -> list[str]:
+        """What the episode was before each trimming."""
+        entry = self.manifest.origins.get(str(episode), {})
+        return sorted({*entry.get("earlier_ids", ()), entry.get("id", "")} - {"", self.identities.ids[episode]})
+
     def put(self, label: Label) -> None:
         self.labels[label.name] = label
         self._changed.add(label.name)
@@ -287,8 +292,10 @@ class Workspace:
 
         Without a manifest the values are trusted: lerobot's tools, which drop it, leave frames as they are.
         """
-        if reread := self.manifest.robot != self._remembered:
-            self._forget_moved_spans()
+        reread = self.manifest.robot != self._remembered
+        influence = [label for label in self.labels.values() if label.producer == INFLUENCE]
+        if reread and influence and not self._read_as_before():  # progress and rewards hold under any reading
+            self.rescore(influence, self._everywhere)
         outdated = [label for label in self.labels.values() if label.producer != MARK and label.inputs != self._inputs]
         edited = self._stale.edited
         touched = [label for label in outdated if edited.any() or label.name in self._stale.replaced]
@@ -308,15 +315,18 @@ class Workspace:
             note(f"Binned {', '.join(moved)} again, since the episodes that are ranked have changed.")
         self.seal()
 
-    def _forget_moved_spans(self) -> None:
-        """A relative score holds however the robot is read, but influence covers the active span."""
-        labels = [each for each in self.labels.values() if each.producer == INFLUENCE and "span" not in each.settings]
-        if not labels:
-            return
-        robot = Robot(self.dataset, self._columns, self._remembered)
-        before = survey(self.dataset, self._columns, robot, self.survey.input_columns, {}, (), (), Executor()).facts
-        if (moved := np.array([then.span != now.span for then, now in zip(before, self.facts, strict=True)])).any():
-            self.rescore(labels, moved)
+    def _read_as_before(self) -> bool:
+        """Whether new options leave what influence rests on: the channels in use, the commands and the active spans."""
+        try:
+            earlier = Robot(self.dataset, self._columns, self._remembered)
+            before = survey(self.dataset, self._columns, earlier, self.survey.input_columns, {}, (), (), Executor())
+        except CurateError:  # the old options no longer fit the dataset
+            return False
+        then, now = (
+            (robot.in_use, [(arm.commands, arm.channels_in(robot.space)) for arm in robot.arms], [f.span for f in own])
+            for robot, own in ((earlier, before.facts), (self.robot, self.facts))
+        )
+        return then == now
 
     def seal(self) -> None:
         """Record that the labels, as they now stand, belong to these episodes."""

@@ -141,10 +141,23 @@ def test_pairs_are_stale_while_one_of_their_references_is_a_failure(tmp_path):
         curate.read_pairs(root)
     curate.select(root, episodes="8-21", output=tmp_path / "subset")
     assert not (tmp_path / "subset/meta/curate_pairs").exists()
+    curate.append(root, build(tmp_path / "more", so101_episodes(2, seed=9)))
     curate.mark(root, succeeded="4")
     assert len(curate.read_pairs(root)) == count
     curate.drop(root, all=True)
     assert not (root / "meta/curate_pairs").exists()
+
+
+def test_a_reference_is_known_when_trimmed_and_told_from_its_copy(tmp_path):
+    episodes = [take(each, np.arange(-30, len(each["action"])).clip(0)) for each in so101_episodes(10)]
+    root = build(tmp_path / "set", [*episodes, episodes[2], take(episodes[9], np.arange(120).clip(max=70))])
+    curate.mark(root, failed="10")
+    assert len(curate.pairs(root, "0-7", threshold=0)) == len(curate.read_pairs(root))
+    curate.select(root, output=tmp_path / "trimmed", trim_idle="start")
+    assert len(curate.read_pairs(tmp_path / "trimmed"))
+    curate.mark(tmp_path / "trimmed", failed="4")
+    with pytest.raises(curate.CurateError, match="stale"):
+        curate.read_pairs(tmp_path / "trimmed")
 
 
 def test_it_does_not_guess_between_two_scores_of_progress(tmp_path):
