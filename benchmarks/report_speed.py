@@ -122,9 +122,7 @@ def main():
             for _ in range(arguments.repeats):
                 shutil.rmtree(copy, ignore_errors=True)
                 shutil.copytree(source, copy)
-                os.environ["CURATE_CACHE"] = tempfile.mkdtemp(
-                    dir=scratch
-                )  # or the list would be kept from the last run
+                os.environ["CURATE_CACHE"] = tempfile.mkdtemp(dir=scratch)  # or the last run's list would be kept
                 runs.append({"`curate show`, for comparison": run([*CURATE, "show", copy])[0]} | visit(browser, copy))
             columns[name] = {job: statistics.median(each[job] for each in runs) for job in runs[0]}
     print(f"| Seconds | {' | '.join(f'{name} episodes' for name in columns)} |\n|{'---|' * (len(columns) + 1)}")

@@ -72,12 +72,12 @@ def _new_pieces(base: Workspace, other: Workspace, episodes: EpisodeList | None)
         if failed := outcomes.keys() - wanted:
             note(f"Left out {counted(len(failed), 'episode')} that did not succeed: {format_episodes(failed, 12)}.")
 
-    known = {*base.survey.ids, *(earlier for episode in base.episodes for earlier in base.former_ids(episode))}
+    known = {content for episode in base.episodes for content in base.ids_of(episode)}
     pieces, again = [], []
     for episode, content, fact, length in zip(
         other.episodes, other.survey.ids, other.facts, other.rows.lengths, strict=True
     ):
-        if episode in wanted and {content, *other.former_ids(episode)} & known:
+        if episode in wanted and other.ids_of(episode) & known:
             again.append(episode)
         elif episode in wanted:
             # Without the column, nothing would keep the frames after success out of the scores.
@@ -126,7 +126,7 @@ def _relabel(grown: Workspace, base: Workspace, other: Workspace, pieces: list[P
         known[str(number)] = origin | {"round": latest}
     pairs = carried_pairs(other, {added[piece.episode]: piece for piece in pieces}, grown)
     results = publish(grown, list(grown.episode_labels), pairs)
-    rounds = np.array([known.get(str(episode), {}).get("round", 0) for episode in grown.episodes])
+    rounds = np.array([grown.round_of(episode) for episode in grown.episodes])
     moves = [_moves(base.labels[label.name], label, rounds) for label in results.labels if label.producer != MARK]
     results.details |= {"added": added, "round": latest, "moves": moves}
     return results

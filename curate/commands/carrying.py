@@ -60,8 +60,7 @@ def carry_labels(source: Workspace, pieces: Sequence[Piece], root: Path) -> None
             if kept:
                 subset.manifest.panels[name] = [subset.identities.reference(number) for number in kept]
         for piece, number, origin in zip(pieces, subset.episodes, origins(source, pieces), strict=True):
-            earlier = source.manifest.origins.get(str(piece.episode), {})
-            subset.manifest.origins[str(number)] = origin | {"round": earlier.get("round", 0)}
+            subset.manifest.origins[str(number)] = origin | {"round": source.round_of(piece.episode)}
         subset.save(side_files=carried_pairs(source, dict(zip(subset.episodes, pieces, strict=True)), subset))
 
 

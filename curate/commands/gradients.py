@@ -173,7 +173,7 @@ class Gradients:
             except Undefined as reason:
                 yield position, str(reason)
                 continue
-            content = episodes.ids_of(take.index)
+            content = episodes.space.ids_of(take.index)
             yield position, Sketched(content, take.index, take.task, frames, vectors.to(self.device).float())
 
 

@@ -90,7 +90,7 @@ def score_influence(
             for used in (space, anchors.space, avoided.space):
                 _require_loadable(used)
         whole = Episodes(space, space.episodes)
-        trusted = [episode for episode in space.episodes if whole.ids_of(episode) & anchors.ids]
+        trusted = [episode for episode in space.episodes if space.ids_of(episode) & anchors.ids]
         _warn_of_weak_anchors(space, anchors, trusted)
 
         stride = stride or max(1, round(space.dataset.fps / SAMPLES_A_SECOND[policy is not None]))

@@ -72,7 +72,7 @@ def _follows_a_failure(space: Workspace, pairs: Pairs) -> bool:
     followed = {*map(str, ids)} if isinstance(ids := pairs.about.get("reference_ids"), list) else set()
     failed: dict[str, bool] = {}
     for episode, outcome in zip(space.episodes, space.outcomes(), strict=True) if followed else ():
-        for own in followed & {space.identities.ids[episode], *space.former_ids(episode)}:
+        for own in followed & space.ids_of(episode):
             failed[own] = failed.get(own, True) and outcome is False
     return any(failed.values())
 

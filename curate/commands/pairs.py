@@ -127,7 +127,7 @@ def _as_stored(space: Workspace, given: dict[str, Any]) -> dict[str, Any]:
 
 def _rollouts(space: Workspace, panel: Panel | None) -> np.ndarray:
     if panel is None:
-        return np.array([space.manifest.origins.get(str(e), {}).get("round", 0) > 0 for e in space.episodes])
+        return np.array([space.round_of(episode) > 0 for episode in space.episodes])
     chosen = resolve_panel(space, panel, "--rollouts")
     if chosen.space is not space:
         raise CurateError("Pairs are of one dataset's episodes. First `curate append` the rollouts, failed ones too.")

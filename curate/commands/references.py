@@ -71,6 +71,10 @@ class References:
         self._take_first(
             {key: [at for at in own if not space.success[at] and at not in passed_over] for key, own in short.items()}
         )
+        self._announce(groups, passed_over)
+
+    def _announce(self, groups: dict[str, list[int]], passed_over: set[int]) -> None:
+        space = self.space
         chosen = {key: [space.rows.position[each.episode] for each in own] for key, own in self.by_group.items()}
         for key, own in list(chosen.items())[:LISTED_TASKS]:
             known, unknown = ([space.episodes[at] for at in own if bool(space.success[at]) == k] for k in (True, False))

@@ -36,11 +36,7 @@ class Episodes:
 
     @cached_property
     def ids(self) -> set[str]:
-        return {content for number in self.numbers for content in self.ids_of(number)}
-
-    def ids_of(self, number: int) -> set[str]:
-        """A trimmed copy is still the same episode."""
-        return {self.space.identities.ids[number], *self.space.former_ids(number)}
+        return {content for number in self.numbers for content in self.space.ids_of(number)}
 
     @property
     def films(self) -> dict[str, dict[int, Film]]:

@@ -227,6 +227,14 @@ class Workspace:
         entry = self.manifest.origins.get(str(episode), {})
         return sorted({*entry.get("earlier_ids", ()), entry.get("id", "")} - {"", self.identities.ids[episode]})
 
+    def ids_of(self, episode: int) -> set[str]:
+        """A trimmed copy is still the same episode."""
+        return {self.identities.ids[episode], *self.former_ids(episode)}
+
+    def round_of(self, episode: int) -> int:
+        """Which `append` brought it; 0 for none."""
+        return self.manifest.origins.get(str(episode), {}).get("round", 0)
+
     def put(self, label: Label) -> None:
         self.labels[label.name] = label
         self._changed.add(label.name)

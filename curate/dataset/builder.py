@@ -197,7 +197,8 @@ class Builder(ExitStack):
         batches = iter(lambda: list(itertools.islice(flat, ROWS_AT_ONCE)), [])
         if earlier:  # lerobot reads every file with the first one's columns
             try:
-                tables = [pa.Table.from_pylist(some, pq.read_schema(earlier[0])) for some in batches]
+                schema = pq.read_schema(earlier[0])
+                tables = [pa.Table.from_pylist(some, schema) for some in batches]
             except pa.ArrowException as error:
                 raise CurateError(
                     f"The new episodes' metadata does not fit the columns of {earlier[0]}: {error}."

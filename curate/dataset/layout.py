@@ -102,7 +102,7 @@ class Dataset:
                 names = [name for name in file.schema_arrow.names if name == key or wanted(name)]
                 tables[path] = file.read(names).to_pylist()
         if not parquet_files and (path := self.root / jsonl).exists():
-            tables[path] = each_jsonl(path)
+            tables[path] = ({k: v for k, v in row.items() if k == key or wanted(k)} for row in each_jsonl(path))
         for path, rows in tables.items():
             for row in rows:
                 require_numbered(row, key, path)
@@ -111,10 +111,10 @@ class Dataset:
     @cached_property
     def listed_episodes(self) -> dict[int, dict[str, Any]]:
         """What the metadata says of each episode. Where the frames disagree, the frames are right."""
-        rows = self._rows(
-            self.episode_files, EPISODES_V2, "episode_index", lambda name: not name.startswith(("stats/", "curate."))
+        others = ("curate.", "stats/") if self.episode_files else "curate."  # v2 has its statistics in another file
+        return dict(
+            self._rows(self.episode_files, EPISODES_V2, "episode_index", lambda key: not key.startswith(others))
         )
-        return dict(rows)
 
     def listed_numbers(self) -> set[int]:
         """The keys of `listed_episodes`, without its memory."""
@@ -133,7 +133,12 @@ class Dataset:
         """The stored statistics of these features, by episode."""
         found: dict[int, dict[str, dict[str, Any]]] = {}
         prefixes = tuple(f"stats/{key}/" for key in keys)
-        rows = self._rows(self.episode_files, EPISODE_STATS_V2, "episode_index", lambda name: name.startswith(prefixes))
+        rows = self._rows(
+            self.episode_files,
+            EPISODE_STATS_V2,
+            "episode_index",
+            lambda name: name == "stats" or name.startswith(prefixes),
+        )
         for episode, row in rows if keys else ():
             stats = found[episode] = {key: dict(own) for key, own in (row.get("stats") or {}).items() if key in keys}
             for name, value in row.items():

@@ -50,7 +50,7 @@ class Tally:
     def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         self.shapes = shapes
         self.widths = {key: int(np.prod(shape)) for key, shape in shapes.items()}
-        self._episodes: list[tuple[np.ndarray, int]] = []  # as lists, their statistics take twenty times the memory
+        self._episodes: list[tuple[np.ndarray, int]] = []  # as lists, their statistics take far more memory
         self._sample: list[np.ndarray] = []
         self._frames = self._kept = 0
         self._stride = 1

@@ -27,7 +27,6 @@ _OF_THE_LAYOUT = (
     "meta/",
     "dataset_from_index",
     "dataset_to_index",
-    "curate.",
 )
 
 

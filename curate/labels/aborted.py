@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from curate.distances import squared_distances
+
 WAYPOINTS = np.array([0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 1])  # shares of the active span
 FEWEST_PEERS = 4
 MOST_REFERENCES = 256
@@ -64,7 +66,3 @@ def _nearest(points: np.ndarray, others: np.ndarray, count: int) -> np.ndarray:
         squared = squared_distances(block, others)
         found.append(np.sort(np.partition(squared, count - 1, axis=1)[:, :count], axis=1))
     return np.sqrt(np.vstack(found))
-
-
-def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return (np.square(points).sum(axis=1)[:, None] - 2 * points @ others.T + np.square(others).sum(axis=1)).clip(0)

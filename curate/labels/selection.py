@@ -7,10 +7,10 @@ from fractions import Fraction
 
 import numpy as np
 
+from curate.distances import squared_distances
 from curate.episode_list import format_episodes
 from curate.errors import CurateError
 from curate.feedback import counted
-from curate.labels.aborted import squared_distances
 from curate.labels.screening import Facts
 
 CHANCE = 0.05  # a loss is reported if a random cut of the same size would have it less often than this

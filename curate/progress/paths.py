@@ -22,12 +22,6 @@ def points_at(path: np.ndarray, places: np.ndarray) -> np.ndarray:
     return (1 - share) * path[places.astype(int)] + share * path[np.ceil(places).astype(int)]
 
 
-def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Between the rows of each, over any leading axes."""
-    squares = (first**2).sum(-1)[..., :, None] + (second**2).sum(-1)[..., None, :]
-    return (squares - 2 * first @ second.swapaxes(-1, -2)).clip(0)
-
-
 def warp(distances: np.ndarray) -> np.ndarray:
     """Dynamic time warping. From (paths, points, stages) to each path's point at each stage, first to last."""
     paths, points, stages = distances.shape

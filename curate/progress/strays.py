@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from curate.distances import squared_distances
 from curate.progress.embedding import Embedding
-from curate.progress.paths import points_at, spaced_by_change, squared_distances
+from curate.progress.paths import points_at, spaced_by_change
 
 FEWEST = 10  # episodes, under which none can be called unusual
 POINTS = 12

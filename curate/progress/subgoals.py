@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from curate.progress.paths import smoothed, squared_distances, warp
+from curate.distances import squared_distances
+from curate.progress.paths import smoothed, warp
 
 STAGES = 24
 ROUNDS = 2  # of lining the references up

@@ -85,7 +85,7 @@ def _described(dataset: Dataset) -> dict[str, Any]:
             **{episode: sorted(set(map(without_suffix, listed_tasks(row)))) for episode, row in rows.items()},
         },
         "episode metadata": {
-            episode: {key: value for key, value in row.items() if not key.startswith(("tasks", "curate."))}
+            episode: {key: value for key, value in row.items() if not key.startswith("tasks")}
             for episode, row in rows.items()
         },
     }
