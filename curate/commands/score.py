@@ -73,9 +73,9 @@ def score(
 def _point_out(space: Workspace, names: list[str]) -> None:
     """A score alone does not say which camera is at fault, or which episode a copy repeats."""
     if flagged := found_by(space, names):
-        lines = [f"  {each.episode}: {'; '.join(reason.text for reason in each.reasons)}" for each in flagged]
-        more = ["  `curate report` lists the rest."] * (len(lines) > MOST_LISTED)
-        note("\n".join([f"Look at {counted(len(lines), 'episode')}:", *lines[:MOST_LISTED], *more]))
+        lines = [f"{each.episode}: {'; '.join(reason.text for reason in each.reasons)}." for each in flagged]
+        more = ["`curate report` lists the rest."] * (len(lines) > MOST_LISTED)
+        note(" ".join([f"Look at {counted(len(lines), 'episode')}.", *lines[:MOST_LISTED], *more]))
 
 
 def _supported(asked: dict[Scorer, bool], space: Workspace) -> list[Scorer]:
